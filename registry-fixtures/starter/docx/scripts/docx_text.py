@@ -128,7 +128,10 @@ def main() -> None:
                 count += found
     if not count:
         sys.exit(f"no match for {args.old!r}; check for curly quotes and non-breaking spaces")
-    doc.save(args.output)
+    try:
+        doc.save(args.output)
+    except OSError as error:
+        sys.exit(f"{args.output}: {error.strerror}")
     print(f"{count} replaced")
 
 
