@@ -1,0 +1,128 @@
+//! The one error type: a stable code, a cause and, where there is one, a next step.
+
+use std::{fmt, io};
+
+use serde::Serialize;
+use serde_json::Value;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, as scripts and agents see it. Codes are never renamed or removed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    ApprovalRequired,
+    Cancelled,
+    ChoiceRequired,
+    DatabaseDamaged,
+    Declined,
+    DiskFull,
+    FileNotFound,
+    GitFailed,
+    HandEdited,
+    Internal,
+    InvalidArgument,
+    InvalidConfig,
+    InvalidSkill,
+    InvalidSource,
+    Io,
+    LimitExceeded,
+    Locked,
+    NameTaken,
+    NewerFormat,
+    NoMatchingVersion,
+    NotText,
+    Offline,
+    PermissionDenied,
+    RegistryNotFound,
+    RegistryUnreachable,
+    SkillDisabled,
+    SkillNotFound,
+    UnknownClient,
+    Usage,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Error {
+    #[serde(rename = "error")]
+    pub code: Code,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub details: Option<Box<Value>>,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: None, details: None }
+    }
+
+    /// A fault of spm's own, never of the input.
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Self::new(Code::Internal, format!("internal error: {cause}"))
+            .hint("this is a bug in spm; run again with -v and report the output")
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    pub fn details(mut self, details: Value) -> Self {
+        self.details = Some(Box::new(details));
+        self
+    }
+
+    /// Puts the thing that the error is about, such as a file, in front of the message.
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.message = format!("{subject}: {}", self.message);
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// File operations go through `fs_err`, so the message already names the path.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        use io::ErrorKind::*;
+        let message = error.to_string();
+        match error.kind() {
+            StorageFull | QuotaExceeded | FileTooLarge => {
+                Self::new(Code::DiskFull, message).hint("free some disk space and try again")
+            }
+            PermissionDenied | ReadOnlyFilesystem => Self::new(Code::PermissionDenied, message)
+                .hint("check its permissions; SPM_HOME moves spm's own files to another folder"),
+            NotFound => Self::new(Code::FileNotFound, message).hint("check the path"),
+            _ => Self::new(Code::Io, message),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::internal(error)
+    }
+}
+
+/// Adds a default for files that may be absent.
+pub trait IfFound<T> {
+    fn if_found(self) -> io::Result<Option<T>>;
+}
+
+impl<T> IfFound<T> for io::Result<T> {
+    fn if_found(self) -> io::Result<Option<T>> {
+        match self {
+            Ok(value) => Ok(Some(value)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! Plumbing that knows nothing of skills, clients or specs.
+
+pub mod db;
+pub mod digest;
+pub mod env;
+pub mod error;
+pub mod lock;
+pub mod name;
+pub mod path;
+pub mod progress;
+pub mod text;
+pub mod user_file;
+
+/// The settings of every property test: the same cases on each run, and few enough to be quick.
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,129 @@
+//! Names that are safe to use as one folder name on every system.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// Leaves room for a suffix within the 255 bytes that file systems allow.
+const MAX_BYTES: usize = 200;
+
+/// Lower-case letters and digits of any script, joined by single hyphens.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Name(String);
+
+impl Name {
+    /// The name that `text` stands for, or `None` if it has no letter or digit.
+    pub fn slug(text: &str) -> Option<Self> {
+        let mut slug = String::new();
+        let mut in_word = false;
+        for c in text.nfkc().flat_map(char::to_lowercase).nfkc() {
+            let belongs = c.is_alphanumeric() || (in_word && is_combining_mark(c));
+            if belongs {
+                if slug.len() + c.len_utf8() >= MAX_BYTES {
+                    break;
+                }
+                if !in_word && !slug.is_empty() {
+                    slug.push('-');
+                }
+                slug.push(c);
+            }
+            in_word = belongs;
+        }
+        (!slug.is_empty()).then_some(Self(slug))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The name itself, unless Windows reserves it for a device.
+    pub fn folder(&self) -> String {
+        let numbered = |prefix| {
+            let rest = self.0.strip_prefix(prefix);
+            rest.is_some_and(|digit| digit.len() == 1 && digit.as_bytes()[0].is_ascii_digit())
+        };
+        let reserved = matches!(self.as_str(), "con" | "prn" | "aux" | "nul");
+        if reserved || numbered("com") || numbered("lpt") {
+            format!("{self}_")
+        } else {
+            self.0.clone()
+        }
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::slug(&text).ok_or_else(|| format!("`{text}` has no letter or digit to be a name"))
+    }
+}
+
+impl std::str::FromStr for Name {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.to_owned().try_into()
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl rusqlite::ToSql for Name {
+    fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
+        self.0.to_sql()
+    }
+}
+
+impl rusqlite::types::FromSql for Name {
+    fn column_result(value: rusqlite::types::ValueRef<'_>) -> rusqlite::types::FromSqlResult<Self> {
+        Self::slug(value.as_str()?).ok_or(rusqlite::types::FromSqlError::InvalidType)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn slugs_keep_letters_of_every_script() {
+        for (text, slug) in [
+            ("Garden Bird Guide", "garden-bird-guide"),
+            ("../../etc/passwd", "etc-passwd"),
+            ("天気", "天気"),
+            ("हिन्दी", "हिन्दी"),
+            ("cafe\u{301}", "café"),
+            ("ＡＢＣ__x", "abc-x"),
+        ] {
+            assert_eq!(Name::slug(text).unwrap().as_str(), slug);
+        }
+        assert_eq!(Name::slug("../ -"), None);
+    }
+
+    #[test]
+    fn device_names_get_another_folder() {
+        assert_eq!(Name::slug("CON").unwrap().folder(), "con_");
+        assert_eq!(Name::slug("com1").unwrap().folder(), "com1_");
+        assert_eq!(Name::slug("comet").unwrap().folder(), "comet");
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded())]
+        #[test]
+        fn a_slug_is_one_stable_path_component(text in "\\PC{0,300}") {
+            if let Some(name) = Name::slug(&text) {
+                prop_assert!(!name.as_str().contains(['/', '\\', '.', ':']));
+                prop_assert!(name.as_str().len() <= MAX_BYTES);
+                prop_assert_eq!(Name::slug(name.as_str()), Some(name));
+            }
+        }
+    }
+}

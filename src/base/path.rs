@@ -1,0 +1,125 @@
+//! Relative paths that cannot leave the folder they are joined to.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// Slash-separated, with no `.`, `..` or empty part. The empty path is the folder itself.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct RelPath(String);
+
+impl RelPath {
+    /// Resolves `.` and `..` by spelling alone. `None` if the path is absolute or climbs out.
+    pub fn new(text: &str) -> Option<Self> {
+        Self::default().resolve(text)
+    }
+
+    /// Where `relative` leads when followed from this folder.
+    pub fn resolve(&self, relative: &str) -> Option<Self> {
+        if relative.starts_with('/') {
+            return None;
+        }
+        let mut parts: Vec<&str> = self.parts().collect();
+        for part in relative.split('/') {
+            match part {
+                "" | "." => {}
+                ".." => {
+                    parts.pop()?;
+                }
+                _ if is_one_component(part) => parts.push(part),
+                _ => return None,
+            }
+        }
+        Some(Self(parts.join("/")))
+    }
+
+    /// `path` as seen from `root`. `None` if it lies elsewhere or is not Unicode.
+    pub fn between(root: &Path, path: &Path) -> Option<Self> {
+        let parts = path.strip_prefix(root).ok()?.iter().map(|part| part.to_str());
+        Self::new(&parts.collect::<Option<Vec<_>>>()?.join("/"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = &str> {
+        self.0.split('/').filter(|part| !part.is_empty())
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn parent(&self) -> Self {
+        Self(self.0.rsplit_once('/').map_or("", |(parent, _)| parent).to_owned())
+    }
+
+    pub fn join(&self, rest: &Self) -> Self {
+        Self(self.parts().chain(rest.parts()).collect::<Vec<_>>().join("/"))
+    }
+
+    /// The rest of this path, if it is `folder` or lies in it.
+    pub fn below(&self, folder: &Self) -> Option<Self> {
+        let rest = self.0.strip_prefix(&folder.0)?;
+        let rest = if folder.is_root() || rest.is_empty() { rest } else { rest.strip_prefix('/')? };
+        Some(Self(rest.to_owned()))
+    }
+
+    pub fn under(&self, root: &Path) -> PathBuf {
+        let mut path = root.to_owned();
+        path.extend(self.parts());
+        path
+    }
+}
+
+/// On Windows this also rules out `C:` and backslashes.
+fn is_one_component(part: &str) -> bool {
+    let mut components = Path::new(part).components();
+    !part.contains('\0')
+        && matches!((components.next(), components.next()), (Some(Component::Normal(_)), None))
+}
+
+impl TryFrom<String> for RelPath {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::new(&text).ok_or_else(|| format!("`{text}` is not a path inside the folder"))
+    }
+}
+
+impl fmt::Display for RelPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn path(text: &str) -> RelPath {
+        RelPath::new(text).unwrap()
+    }
+
+    #[test]
+    fn paths_that_climb_out_are_refused() {
+        assert_eq!(path("./a//b/../c").as_str(), "a/c");
+        for text in ["..", "a/../../b", "/etc/passwd", "a\0b"] {
+            assert_eq!(RelPath::new(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn below_compares_whole_parts() {
+        assert_eq!(path("a/b/c").below(&path("a")), Some(path("b/c")));
+        assert_eq!(path("a/b").below(&path("")), Some(path("a/b")));
+        assert_eq!(path("ab/c").below(&path("a")), None);
+    }
+}

@@ -1,0 +1,139 @@
+//! Decoding, measuring and shortening text.
+
+use std::borrow::Cow;
+
+use super::error::{Code, Error, Result};
+
+/// Reads UTF-8, or UTF-16 with a byte-order mark, and drops the mark.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(bytes);
+    if !damaged && !text.contains('\0') {
+        return Ok(text);
+    }
+    let before = text.find(['\u{fffd}', '\0']).map_or("", |at| &text[..at]);
+    let line = before.matches('\n').count() + 1;
+    Err(Error::new(Code::NotText, format!("line {line} is not UTF-8 text"))
+        .hint("save the file as UTF-8")
+        .details(serde_json::json!({ "line": line })))
+}
+
+/// A model-neutral estimate: four ASCII characters, or one ideograph, make about a token.
+pub fn tokens(text: &str) -> usize {
+    if text.is_ascii() {
+        return text.len().div_ceil(4);
+    }
+    text.chars().map(quarter_tokens).sum::<usize>().div_ceil(4)
+}
+
+fn quarter_tokens(c: char) -> usize {
+    match c.len_utf8() {
+        1 => 1,
+        2 => 2,
+        _ => 4,
+    }
+}
+
+/// Whether a character moves the cursor, starts an escape sequence or reorders the text.
+pub fn steers_terminal(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Replaces whatever would steer a terminal with a visible mark.
+pub fn printable(text: &str) -> String {
+    let visible = |c| if steers_terminal(c) { '\u{fffd}' } else { c };
+    text.replace("\r\n", "\n").chars().map(visible).collect()
+}
+
+/// Joins the words with single spaces.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Cuts to at most `limit` characters, ellipsis included, at a word where there is one.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    if text.chars().nth(limit).is_none() {
+        return text.into();
+    }
+    let Some(kept) = limit.checked_sub(1) else { return "".into() };
+    let end = text.char_indices().nth(kept).map_or(0, |(at, _)| at);
+    let word_end = if text[end..].starts_with(' ') { Some(end) } else { text[..end].rfind(' ') };
+    let end = word_end.filter(|&at| at >= end / 2).unwrap_or(end);
+    format!("{}…", text[..end].trim_end_matches([' ', ',', ';', ':', '.', '-', '(', '—'])).into()
+}
+
+/// `1 skill`, `2 skills`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A size as people read it.
+pub fn size(bytes: u64) -> String {
+    indicatif::HumanBytes(bytes).to_string().replace(".00", "")
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of<T: std::fmt::Display>(items: &[T], shown: usize) -> String {
+    let first: Vec<String> = items.iter().take(shown).map(T::to_string).collect();
+    match items.len() - first.len() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
+/// Up to three candidates that `typed` may be a misspelling or a part of, likeliest first.
+pub fn suggestions<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let typed = shorten(typed, 200).to_lowercase();
+    let likeness = |candidate: &str| {
+        let overlaps = typed.len().min(candidate.len()) >= 3
+            && (candidate.contains(&typed) || typed.contains(candidate));
+        strsim::normalized_damerau_levenshtein(&typed, candidate) + if overlaps { 0.6 } else { 0.0 }
+    };
+    let mut scored: Vec<_> = candidates.into_iter().map(|c| (likeness(c), c)).collect();
+    scored.retain(|(likeness, _)| *likeness >= 0.6);
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    scored.into_iter().take(3).map(|(_, candidate)| candidate).collect()
+}
+
+/// Quotes a word for a command that the user will paste into a shell.
+pub fn shell_word(word: &str) -> String {
+    let plain = |c: char| c.is_alphanumeric() || "-_./:@+=,".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marked_text_decodes_and_legacy_text_names_its_line() {
+        assert_eq!(decode(b"\xef\xbb\xbfhi").unwrap(), "hi");
+        assert_eq!(decode(b"\xff\xfeh\0i\0").unwrap(), "hi");
+        assert_eq!(decode(b"a\ncaf\xe9").unwrap_err().message, "line 2 is not UTF-8 text");
+    }
+
+    #[test]
+    fn shortening_stops_at_a_word_within_the_limit() {
+        assert_eq!(shorten("one two, three", 11), "one two…");
+        assert_eq!(shorten("one two three", 8), "one two…");
+        assert_eq!(shorten("明日の天気をまとめます", 4), "明日の…");
+        assert_eq!(shorten("fits", 4), "fits");
+    }
+
+    #[test]
+    fn escape_sequences_become_visible() {
+        assert_eq!(printable("a\x1b[2J\u{9b}\u{202e}\r\n"), "a\u{fffd}[2J\u{fffd}\u{fffd}\n");
+    }
+
+    #[test]
+    fn suggestions_cover_typos_and_parts() {
+        let names = ["docx", "code-review", "pdf"];
+        assert_eq!(suggestions("dcox", names), ["docx"]);
+        assert_eq!(suggestions("review", names), ["code-review"]);
+        assert!(suggestions("kubernetes", names).is_empty());
+    }
+}

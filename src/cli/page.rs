@@ -1,0 +1,157 @@
+//! Lays out text for people. Every method makes its input printable, so nothing that a skill
+//! says can steer the terminal.
+
+use std::fmt::{Display, Write};
+
+use console::{Alignment, Style, measure_text_width, pad_str};
+
+use crate::base::error::Error;
+use crate::base::text::{one_line, printable};
+
+const GAP: &str = "  ";
+/// A column is not narrowed below this, even if the table then wraps.
+const NARROWEST: usize = 12;
+
+pub struct Page {
+    body: Stream,
+    remarks: Stream,
+    /// The terminal's width. Piped output is never cut.
+    width: Option<usize>,
+}
+
+struct Stream {
+    text: String,
+    colour: bool,
+}
+
+impl Stream {
+    fn push(&mut self, style: Style, text: impl Display) -> &mut Self {
+        let styled = style.force_styling(self.colour).apply_to(printable(&text.to_string()));
+        let _ = write!(self.text, "{styled}");
+        self
+    }
+
+    fn end(&mut self, text: impl Display) {
+        self.push(Style::new(), text).text.push('\n');
+    }
+}
+
+impl Page {
+    pub fn new(width: Option<usize>, colour_body: bool, colour_remarks: bool) -> Self {
+        let stream = |colour| Stream { text: String::new(), colour };
+        Self { body: stream(colour_body), remarks: stream(colour_remarks), width }
+    }
+
+    /// What goes to stdout.
+    pub fn body(&self) -> &str {
+        &self.body.text
+    }
+
+    /// What goes to stderr.
+    pub fn remarks(&self) -> &str {
+        &self.remarks.text
+    }
+
+    pub fn line(&mut self, text: impl Display) {
+        self.body.end(text);
+    }
+
+    /// Starts a section, after a blank line unless it is the first.
+    pub fn heading(&mut self, text: impl Display) {
+        if !self.body.text.is_empty() {
+            self.line("");
+        }
+        self.body.push(Style::new().bold(), text).end("");
+    }
+
+    /// Something that was done: `Installed docx`.
+    pub fn done(&mut self, verb: &str, what: impl Display) {
+        self.body.push(Style::new().green().bold(), verb).end(format_args!(" {what}"));
+    }
+
+    /// Labelled values. Empty ones are left out.
+    pub fn fields(&mut self, fields: &[(&str, String)]) {
+        let width = fields.iter().map(|(label, _)| label.len()).max().unwrap_or_default();
+        for (label, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
+            self.body.push(Style::new().dim(), format_args!("{label:width$}{GAP}"));
+            self.body.end(one_line(value));
+        }
+    }
+
+    /// A table whose widest columns are narrowed to fit the terminal.
+    pub fn table<const N: usize>(
+        &mut self,
+        headers: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
+        let clean = |row: [String; N]| row.map(|cell| printable(&one_line(&cell)));
+        let rows: Vec<_> =
+            std::iter::once(headers.map(str::to_owned)).chain(rows).map(clean).collect();
+        let widths = self.column_widths(&rows);
+        for (index, row) in rows.iter().enumerate() {
+            let cells = row.iter().zip(widths);
+            let cells: Vec<_> = cells
+                .map(|(cell, width)| pad_str(cell, width, Alignment::Left, Some("…")))
+                .collect();
+            let style = if index == 0 { Style::new().bold() } else { Style::new() };
+            self.body.push(style, cells.join(GAP).trim_end()).end("");
+        }
+    }
+
+    fn column_widths<const N: usize>(&self, rows: &[[String; N]]) -> [usize; N] {
+        let widest = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max();
+        let mut widths: [usize; N] = std::array::from_fn(|column| widest(column).unwrap_or(0));
+        let Some(room) = self.width.map(|width| width.saturating_sub(GAP.len() * (N - 1))) else {
+            return widths;
+        };
+        widths = widths.map(|width| width.min(room));
+        while widths.iter().sum::<usize>() > room {
+            // The first column names the row, so it gives way last.
+            let pressure = |column: usize| if column == 0 { widths[0] / 2 } else { widths[column] };
+            let narrowable = (0..N).filter(|&column| widths[column] > NARROWEST);
+            let Some(column) = narrowable.max_by_key(|&column| pressure(column)) else { break };
+            widths[column] -= 1;
+        }
+        widths
+    }
+
+    /// A unified diff.
+    pub fn diff(&mut self, diff: &str) {
+        for line in diff.lines() {
+            let style = match line.chars().next() {
+                Some('+') => Style::new().green(),
+                Some('-') => Style::new().red(),
+                Some('@') => Style::new().cyan(),
+                _ => Style::new(),
+            };
+            self.body.push(style, line).end("");
+        }
+    }
+
+    pub fn warn(&mut self, text: impl Display) {
+        self.remarks.push(Style::new().yellow().bold(), "warning: ").end(text);
+    }
+
+    pub fn hint(&mut self, text: impl Display) {
+        self.remarks.push(Style::new().cyan().bold(), "hint: ").end(text);
+    }
+
+    pub fn error(&mut self, error: &Error) {
+        self.remarks.push(Style::new().red().bold(), "error: ").end(error);
+        error.hint.iter().for_each(|hint| self.hint(hint));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tables_fit_the_terminal_and_hold_no_escapes() {
+        let mut page = Page::new(Some(40), false, false);
+        let rows = [["天気".to_owned(), "\x1b[2J long words ".repeat(9)]];
+        page.table(["NAME", "TRIGGER"], rows);
+        assert!(page.body().lines().all(|line| measure_text_width(line) <= 40));
+        assert!(page.body().contains("天気") && !page.body().contains('\x1b'));
+    }
+}

@@ -1,0 +1,176 @@
+//! The terminal: reports on stdout, remarks and questions on stderr.
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
+use serde::Serialize;
+
+use super::Global;
+use super::page::Page;
+use super::progress::Bars;
+use crate::base::env::Env;
+use crate::base::error::{Code, Error, Result};
+use crate::base::progress::{Progress, Silent};
+use crate::base::text;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Success = 0,
+    Failure = 1,
+    Usage = 2,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// A report as a person reads it. Under `--json` the report itself is printed.
+pub trait Render: Serialize {
+    fn render(&self, page: &mut Page);
+
+    /// Set when part of the work failed: the report is still shown, and spm exits 1.
+    fn failure(&self) -> Option<Error> {
+        None
+    }
+}
+
+pub struct Ui {
+    json: bool,
+    quiet: bool,
+    assume_yes: bool,
+    colour: bool,
+}
+
+impl Ui {
+    pub(super) fn new(env: &Env, global: &Global) -> Self {
+        let colour = env.var_os("NO_COLOR").is_none() && env.var("TERM") != Some("dumb");
+        console::set_colors_enabled_stderr(colour && io::stderr().is_terminal());
+        Self { json: global.json, quiet: global.quiet, assume_yes: global.yes, colour }
+    }
+
+    pub fn progress(&self) -> Arc<dyn Progress> {
+        if self.quiet || !io::stderr().is_terminal() {
+            Arc::new(Silent)
+        } else {
+            Arc::new(Bars::default())
+        }
+    }
+
+    pub fn show(&self, report: &impl Render) -> Result<Exit> {
+        let failure = report.failure();
+        if self.json {
+            #[derive(Serialize)]
+            struct Document<'a, R> {
+                #[serde(flatten)]
+                failure: &'a Option<Error>,
+                #[serde(flatten)]
+                report: &'a R,
+            }
+            print_json(&Document { failure: &failure, report })?;
+        } else {
+            let mut page = self.page();
+            report.render(&mut page);
+            print(page.body())?;
+            if !self.quiet {
+                remark(page.remarks());
+            }
+            failure.iter().for_each(|error| self.complain(error));
+        }
+        Ok(if failure.is_some() { Exit::Failure } else { Exit::Success })
+    }
+
+    pub fn fail(&self, error: &Error) -> Exit {
+        if !self.json || print_json(error).is_err() {
+            self.complain(error);
+        }
+        if error.code == Code::Usage { Exit::Usage } else { Exit::Failure }
+    }
+
+    fn complain(&self, error: &Error) {
+        let mut page = self.page();
+        page.error(error);
+        remark(page.remarks());
+    }
+
+    fn page(&self) -> Page {
+        let stdout = console::Term::stdout();
+        let width = stdout.size_checked().map(|(_, columns)| usize::from(columns));
+        Page::new(width, self.colour && stdout.is_term(), self.colour && io::stderr().is_terminal())
+    }
+
+    pub fn assumes_yes(&self) -> bool {
+        self.assume_yes
+    }
+
+    pub fn can_ask(&self) -> bool {
+        !self.json && io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    /// Lets the user tick any of `items`, each given with whether it starts ticked.
+    /// Without a terminal, fails with `otherwise`, which should name the flag that answers.
+    pub fn pick(
+        &self,
+        prompt: &str,
+        items: &[(String, bool)],
+        otherwise: Error,
+    ) -> Result<Vec<usize>> {
+        if !self.can_ask() {
+            return Err(otherwise);
+        }
+        // A label that wraps would break the picker's redrawing.
+        let room = usize::from(console::Term::stderr().size().1).saturating_sub(7);
+        let labels = items.iter().map(|(label, ticked)| {
+            let label = text::printable(&label.replace(['\n', '\t'], " "));
+            (console::truncate_str(&label, room, "…").into_owned(), *ticked)
+        });
+        let picked = dialoguer::MultiSelect::with_theme(&*self.theme())
+            .with_prompt(format!("{prompt} (space ticks, `a` ticks all, enter confirms)"))
+            .items_checked(labels)
+            .max_length(15)
+            .report(false)
+            .interact_opt()
+            .map_err(io::Error::from)?;
+        picked
+            .filter(|picked| !picked.is_empty())
+            .ok_or_else(|| Error::new(Code::Cancelled, "nothing was chosen, so nothing changed"))
+    }
+
+    fn theme(&self) -> Box<dyn Theme> {
+        if self.colour { Box::new(ColorfulTheme::default()) } else { Box::new(SimpleTheme) }
+    }
+}
+
+fn print_json(document: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string(document)?;
+    // serde_json escapes only the ASCII controls; terminals obey others too.
+    let mut safe = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        if text::steers_terminal(c) {
+            safe.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            safe.push(c);
+        }
+    }
+    safe.push('\n');
+    print(&safe)
+}
+
+/// A reader that stops early, such as `head`, is not a failure.
+fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::from(error).about("standard output"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn remark(text: &str) {
+    // There is nowhere left to report a failure of stderr.
+    let _ = io::stderr().write_all(text.as_bytes());
+}

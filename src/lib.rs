@@ -1,0 +1,11 @@
+//! spm: a package manager and MCP server for AI agent skills.
+//!
+//! The supported interfaces are the commands and the MCP tools, so the library exposes only
+//! what the binary needs. `docs/architecture.md` maps the modules.
+
+mod base;
+mod cli;
+mod ops;
+
+pub use base::env::Env;
+pub use cli::run;

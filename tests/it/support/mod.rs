@@ -1,0 +1,88 @@
+//! One person's machine: an empty home, a working folder and no public registries.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+pub const SPM: &str = env!("CARGO_BIN_EXE_spm");
+
+pub struct User {
+    pub root: PathBuf,
+    pub home: PathBuf,
+    pub cwd: PathBuf,
+    pub env: BTreeMap<&'static str, OsString>,
+    _folder: tempfile::TempDir,
+}
+
+impl User {
+    #[expect(clippy::disallowed_methods, reason = "git must be found")]
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = dunce::canonicalize(folder.path()).unwrap();
+        let (home, cwd) = (root.join("home"), root.join("project"));
+        fs::create_dir(&home).unwrap();
+        fs::create_dir(&cwd).unwrap();
+        let env = BTreeMap::from([
+            ("PATH", std::env::var_os("PATH").unwrap()),
+            ("HOME", home.clone().into()),
+            ("SPM_HOME", home.join("spm").into()),
+            ("SPM_PUBLIC_REGISTRIES", "off".into()),
+            ("SPM_MODEL", "off".into()),
+        ]);
+        Self { root, home, cwd, env, _folder: folder }
+    }
+
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(&self.cwd).stdin(Stdio::null());
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(SPM);
+        command.args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Output {
+        self.command(args).output().unwrap()
+    }
+
+    /// What a person sees: stdout, then stderr, with this machine's folder as `[ROOT]`.
+    pub fn text(&self, args: &[&str]) -> String {
+        let output = self.run(args);
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        text.replace(self.root.to_str().unwrap(), "[ROOT]")
+    }
+
+    /// The report of a command that must succeed.
+    #[track_caller]
+    pub fn json(&self, args: &[&str]) -> Value {
+        self.json_with_exit(args, 0)
+    }
+
+    /// The error of a command that must fail.
+    #[track_caller]
+    pub fn refuses(&self, args: &[&str]) -> Value {
+        self.json_with_exit(args, 1)
+    }
+
+    #[track_caller]
+    pub fn json_with_exit(&self, args: &[&str], exit: i32) -> Value {
+        let output = self.command(args).arg("--json").output().unwrap();
+        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|s| String::from_utf8_lossy(s));
+        assert_eq!(output.status.code(), Some(exit), "spm {args:?}: {stdout}{stderr}");
+        serde_json::from_str(&stdout).unwrap()
+    }
+}
+
+pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+    let path = path.as_ref();
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+    path.to_owned()
+}
