@@ -77,8 +77,8 @@ impl fmt::Display for Name {
 }
 
 impl rusqlite::ToSql for Name {
-    fn to_sql(&self) -> rusqlite::Result<rusqlite::types::ToSqlOutput<'_>> {
-        self.0.to_sql()
+    fn to_sql(&self, column: rusqlite::types::Assign) -> rusqlite::Result<()> {
+        self.0.to_sql(column)
     }
 }
 
