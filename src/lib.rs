@@ -5,6 +5,7 @@
 
 mod base;
 mod cli;
+mod client;
 mod ops;
 
 pub use base::env::Env;

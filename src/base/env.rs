@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::error::{Code, Error, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Os {
     Linux,
     Macos,

@@ -2,12 +2,14 @@
 
 pub mod db;
 pub mod digest;
+pub mod edit;
 pub mod env;
 pub mod error;
 pub mod lock;
 pub mod name;
 pub mod path;
 pub mod progress;
+pub mod settings;
 pub mod text;
 pub mod user_file;
 

@@ -1,0 +1,382 @@
+//! One way to read and change values in every syntax. Each change is parsed again and compared
+//! with what was meant, so an editor's mistake never reaches the file.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::json::Json;
+use super::toml::{self, Toml};
+use super::yaml::Yaml;
+use super::{Fault, lines};
+use crate::base::error::{Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Syntax {
+    Json,
+    /// JSON with comments and trailing commas.
+    Jsonc,
+    Json5,
+    Toml,
+    Yaml,
+}
+
+impl Syntax {
+    fn editor(self) -> &'static dyn Editor {
+        match self {
+            Self::Json => &Json { comments: false, json5: false },
+            Self::Jsonc => &Json { comments: true, json5: false },
+            Self::Json5 => &Json { comments: true, json5: true },
+            Self::Toml => &Toml,
+            Self::Yaml => &Yaml,
+        }
+    }
+}
+
+/// One step of the way to a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Step<'a> {
+    Key(&'a str),
+    /// Setting the index just past the end appends.
+    Index(usize),
+}
+
+impl Step<'_> {
+    fn of(self, parent: &Value) -> Option<&Value> {
+        match self {
+            Self::Key(key) => parent.get(key),
+            Self::Index(index) => parent.get(index),
+        }
+    }
+
+    /// A new container that holds `value` at this step.
+    fn around(self, value: Value) -> Value {
+        match self {
+            Self::Key(key) => json!({ key: value }),
+            Self::Index(_) => json!([value]),
+        }
+    }
+}
+
+/// What each syntax provides. In `put` and `remove`, `parent` exists and suits `step`.
+pub(super) trait Editor {
+    /// `None` if the text holds nothing but comments.
+    fn parse(&self, text: &str) -> Result<Option<Value>, Fault>;
+    /// The offset of as much of `path` as exists. A key on it that appears twice is a fault.
+    fn locate(&self, text: &str, path: &[Step]) -> Result<usize, Fault>;
+    /// Gives a text without a value its first one.
+    fn start(&self, text: &str, value: &Value) -> Result<String, Fault>;
+    fn put(&self, text: &str, parent: &[Step], step: Step, value: &Value) -> Result<String, Fault>;
+    fn remove(&self, text: &str, parent: &[Step], step: Step) -> Result<String, Fault>;
+}
+
+pub struct Document {
+    file: PathBuf,
+    editor: &'static dyn Editor,
+    original: String,
+    text: String,
+    root: Option<Value>,
+}
+
+impl Document {
+    /// `file` only names the text in errors.
+    pub fn parse(file: &Path, syntax: Syntax, original: &str) -> Result<Self> {
+        let (editor, text) = (syntax.editor(), lines::normalise(original));
+        let root = editor.parse(&text).map_err(|fault| fault.in_file(file))?;
+        Ok(Self { file: file.to_owned(), editor, original: original.to_owned(), text, root })
+    }
+
+    /// The file's text with every change so far.
+    pub fn render(&self) -> String {
+        lines::restore(&self.original, &self.text)
+    }
+
+    /// Whether the file holds neither a setting nor a comment.
+    pub fn is_blank(&self) -> bool {
+        matches!(self.text.trim(), "" | "{}")
+    }
+
+    /// The value at `path`; null counts as absent. A surprise on the way there is an error.
+    pub fn get(&self, path: &[Step]) -> Result<Option<&Value>> {
+        self.editor.locate(&self.text, path).map_err(|fault| fault.in_file(&self.file))?;
+        let Some(mut value) = self.root.as_ref() else { return Ok(None) };
+        for (depth, step) in path.iter().enumerate() {
+            match step {
+                Step::Key(_) if !value.is_object() => {
+                    return Err(self.fault(&path[..depth], "should hold keys and values"));
+                }
+                Step::Index(_) if !value.is_array() => {
+                    return Err(self.fault(&path[..depth], "should be a list"));
+                }
+                _ => {}
+            }
+            match step.of(value) {
+                None | Some(Value::Null) => return Ok(None),
+                Some(child) => value = child,
+            }
+        }
+        Ok(Some(value))
+    }
+
+    /// Sets a value, creating its parents. Of an object, only the keys that differ are touched.
+    pub fn set(&mut self, path: &[Step], value: &Value) -> Result<()> {
+        match (self.get(path)?.cloned(), value) {
+            (Some(old), new) if old == *new => Ok(()),
+            (Some(Value::Object(old)), Value::Object(new)) => {
+                for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
+                    self.set(&[path, &[Step::Key(key)]].concat(), value)?;
+                }
+                let mut dropped = old.keys().filter(|key| !new.contains_key(*key));
+                dropped.try_for_each(|key| self.remove(&[path, &[Step::Key(key)]].concat()))
+            }
+            _ => self.put(path, value.clone()),
+        }
+    }
+
+    fn put(&mut self, path: &[Step], value: Value) -> Result<()> {
+        let Some((&step, parent)) = path.split_last() else {
+            let edited = self.editor.start(&self.text, &value);
+            return self.accept(path, edited, value);
+        };
+        if self.get(parent)?.is_none() {
+            return self.put(parent, step.around(value));
+        }
+        let edited = self.editor.put(&self.text, parent, step, &value);
+        let mut meant = self.root.clone().unwrap_or_default();
+        match (descend(&mut meant, parent), step) {
+            (Some(Value::Object(map)), Step::Key(key)) => drop(map.insert(key.into(), value)),
+            (Some(Value::Array(list)), Step::Index(index)) => match list.get_mut(index) {
+                Some(item) => *item = value,
+                None => list.push(value),
+            },
+            _ => {}
+        }
+        self.accept(path, edited, meant)
+    }
+
+    /// Removes a value, if it is there.
+    pub fn remove(&mut self, path: &[Step]) -> Result<()> {
+        self.get(path)?;
+        let Some((&step, parent)) = path.split_last() else { return Ok(()) };
+        let mut meant = self.root.clone().unwrap_or_default();
+        if take(&mut meant, parent, step).is_none() {
+            return Ok(());
+        }
+        let edited = self.editor.remove(&self.text, parent, step);
+        self.accept(path, edited, meant)
+    }
+
+    /// Removes a container that holds neither a value nor a comment.
+    pub fn remove_if_empty(&mut self, path: &[Step]) -> Result<()> {
+        if self.get(path)?.is_some_and(|value| !is_empty(value)) {
+            return Ok(());
+        }
+        let comment_marks = |text: &str| text.matches(['/', '#']).count();
+        let (text, root) = (self.text.clone(), self.root.clone());
+        self.remove(path)?;
+        if comment_marks(&self.text) < comment_marks(&text) {
+            (self.text, self.root) = (text, root);
+        }
+        Ok(())
+    }
+
+    pub(super) fn change_toml<T>(
+        &mut self,
+        change: impl FnOnce(&mut toml_edit::DocumentMut) -> Result<T>,
+    ) -> Result<T> {
+        let in_file = |fault: Fault| fault.in_file(&self.file);
+        let (text, outcome) = toml::change(&self.text, change).map_err(in_file)?;
+        let outcome = outcome?;
+        self.root = self.editor.parse(&text).map_err(|fault| Error::internal(fault.cause))?;
+        self.text = text;
+        Ok(outcome)
+    }
+
+    /// An error that names the value at `path` and its line.
+    pub fn fault(&self, path: &[Step], predicate: impl Display) -> Error {
+        let name = |step: &Step| match step {
+            Step::Key(key) => (*key).to_owned(),
+            Step::Index(index) => index.to_string(),
+        };
+        let subject = match path {
+            [] => "the file".to_owned(),
+            _ => format!("`{}`", path.iter().map(name).collect::<Vec<_>>().join(".")),
+        };
+        let offset = self.editor.locate(&self.text, path).unwrap_or_default();
+        Fault::at(&self.text, offset, format_args!("{subject} {predicate}")).in_file(&self.file)
+    }
+
+    fn accept(&mut self, path: &[Step], edited: Result<String, Fault>, meant: Value) -> Result<()> {
+        let text = lines::normalise(&edited.map_err(|fault| fault.in_file(&self.file))?);
+        match self.editor.parse(&text) {
+            Ok(root) if pruned(root.clone().unwrap_or_default(), path) == pruned(meant, path) => {
+                (self.text, self.root) = (text, root);
+                Ok(())
+            }
+            _ => Err(self
+                .fault(path, "cannot be edited without disturbing the rest of the file")
+                .hint("write that part in a plainer form, or make the change by hand")),
+        }
+    }
+}
+
+fn descend<'v>(root: &'v mut Value, path: &[Step]) -> Option<&'v mut Value> {
+    path.iter().try_fold(root, |value, step| match *step {
+        Step::Key(key) => value.get_mut(key),
+        Step::Index(index) => value.get_mut(index),
+    })
+}
+
+fn take(root: &mut Value, parent: &[Step], step: Step) -> Option<Value> {
+    match (descend(root, parent)?, step) {
+        (Value::Object(map), Step::Key(key)) => map.shift_remove(key),
+        (Value::Array(list), Step::Index(index)) if index < list.len() => Some(list.remove(index)),
+        _ => None,
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.is_empty(),
+        Value::Array(list) => list.is_empty(),
+        other => other.is_null(),
+    }
+}
+
+/// Drops the empty parents of `path`: with its last child, a parent vanishes from TOML and turns
+/// null in YAML.
+fn pruned(mut root: Value, path: &[Step]) -> Option<Value> {
+    for depth in (1..path.len()).rev() {
+        if descend(&mut root, &path[..depth]).is_some_and(|parent| is_empty(parent)) {
+            take(&mut root, &path[..depth - 1], path[depth - 1]);
+        }
+    }
+    Some(root).filter(|root| !is_empty(root))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Step::{Index, Key};
+    use super::*;
+
+    fn parse(syntax: Syntax, text: &str) -> Result<Document> {
+        Document::parse(Path::new("f"), syntax, text)
+    }
+
+    fn set(syntax: Syntax, text: &str, path: &[Step], value: Value) -> String {
+        let mut document = parse(syntax, text).unwrap();
+        document.set(path, &value).unwrap();
+        document.render()
+    }
+
+    fn remove(syntax: Syntax, text: &str, path: &[Step]) -> String {
+        let mut document = parse(syntax, text).unwrap();
+        document.remove(path).unwrap();
+        document.render()
+    }
+
+    /// Adding `a.b = 1` turns each first text into its second, and removing it turns it back.
+    #[track_caller]
+    fn assert_reversible(syntax: Syntax, cases: &[(&str, &str)]) {
+        let path = [Key("a"), Key("b")];
+        for (without, with) in cases {
+            assert_eq!(set(syntax, without, &path, json!(1)), *with);
+            assert_eq!(remove(syntax, with, &path), *without);
+        }
+    }
+
+    #[test]
+    fn json_follows_the_layout_around_it() {
+        let cases = [
+            (r#"{"a":{}}"#, r#"{"a":{"b": 1}}"#),
+            (r#"{ "a": { "x": 0, } }"#, r#"{ "a": { "x": 0, "b": 1, } }"#),
+            ("{\r\n\t\"a\": {}\r\n}", "{\r\n\t\"a\": {\r\n\t\t\"b\": 1\r\n\t}\r\n}"),
+            ("{\"a\": {\n \"x\": 0 // c\n\n}}\n", "{\"a\": {\n \"x\": 0, // c\n \"b\": 1\n\n}}\n"),
+            ("{\"a\": {\n \"x\": 0,\n}}\n", "{\"a\": {\n \"x\": 0,\n \"b\": 1,\n}}\n"),
+            ("{\"a\": { // c\n}}\n", "{\"a\": { // c\n  \"b\": 1\n}}\n"),
+        ];
+        assert_reversible(Syntax::Jsonc, &cases);
+    }
+
+    #[test]
+    fn json_members_leave_from_any_position() {
+        let without_b = |text| remove(Syntax::Json5, text, &[Key("b")]);
+        assert_eq!(without_b("{b: 1, c: 2}"), "{c: 2}");
+        assert_eq!(without_b("{a: 0, b: 1, c: 2}"), "{a: 0, c: 2}");
+        assert_eq!(without_b("{\n // c\n b: 1,\n c: 2\n}"), "{\n // c\n c: 2\n}");
+        assert_eq!(without_b("{a: 0, // c\n b: 1}"), "{a: 0 // c\n}");
+    }
+
+    #[test]
+    fn json5_lists_grow_and_neighbours_keep_their_spelling() {
+        let text = "{ dirs: ['a'], n: 0xFF }";
+        let grown = set(Syntax::Json5, text, &[Key("dirs"), Index(1)], json!("b"));
+        assert_eq!(grown, "{ dirs: ['a', \"b\"], n: 0xFF }");
+    }
+
+    #[test]
+    fn toml_keeps_order_and_comments_in_place() {
+        let cases = [
+            ("x.a = 1\ny = 2\nx.b = 3\n", "x.a = 1\ny = 2\nx.b = 3\n\n[a]\nb = 1\n"),
+            ("[x]\ny = 1\n# z = 2\n", "[x]\ny = 1\n# z = 2\n\n[a]\nb = 1\n"),
+            ("# only this\n", "# only this\n[a]\nb = 1\n"),
+            ("[a]\r\nx = 0", "[a]\r\nx = 0\r\nb = 1"),
+        ];
+        for (without, with) in cases {
+            assert_eq!(set(Syntax::Toml, without, &[Key("a"), Key("b")], json!(1)), with);
+        }
+        for (without, with) in &cases[..3] {
+            assert_eq!(remove(Syntax::Toml, with, &[Key("a")]), *without);
+        }
+        assert_eq!(set(Syntax::Toml, "a = 1 # c\n", &[Key("a")], json!(2)), "a = 2 # c\n");
+    }
+
+    #[test]
+    fn yaml_keeps_its_style() {
+        let cases = [
+            ("a:\n    x: 0 # c\nz: 1", "a:\n    x: 0 # c\n    b: 1\nz: 1"),
+            ("a: {x: 0}\r\n", "a: {x: 0, b: 1}\r\n"),
+        ];
+        assert_reversible(Syntax::Yaml, &cases);
+    }
+
+    #[test]
+    fn setting_an_object_touches_only_what_differs() {
+        let text = "{a: {\n  x: 'kept', // c\n  y: 1,\n  z: 2\n}}";
+        let edited = set(Syntax::Json5, text, &[Key("a")], json!({"x": "kept", "y": 5}));
+        assert_eq!(edited, "{a: {\n  x: 'kept', // c\n  y: 5\n}}");
+    }
+
+    #[test]
+    fn a_container_with_a_comment_is_not_empty() {
+        let text = r#"{"a": { /* later */ }, "b": {}}"#;
+        let mut document = parse(Syntax::Jsonc, text).unwrap();
+        document.remove_if_empty(&[Key("a")]).unwrap();
+        document.remove_if_empty(&[Key("b")]).unwrap();
+        assert_eq!(document.render(), r#"{"a": { /* later */ }}"#);
+    }
+
+    #[test]
+    fn surprises_are_refused_with_their_line() {
+        let cases = [
+            (Syntax::Json, "{\n// c\n}", "line 2: "),
+            (Syntax::Jsonc, "{\n\"x\": 1\n\"y\": 2}", "line 2: "),
+            (Syntax::Jsonc, "{\"a\": {},\n\"a\": {}}", "line 2: `a` appears twice"),
+            (Syntax::Jsonc, "{\n\n\"a\": []}", "line 3: `a` should hold keys and values"),
+            (Syntax::Jsonc, "\n[]", "line 2: the file should hold keys and values"),
+            (Syntax::Toml, "x = 1\na = 2\n", "line 2: `a` should hold keys and values"),
+            (Syntax::Toml, "[a]\n[a]\n", "line 2: "),
+            (Syntax::Yaml, "a: {}\nx: 1\na: {}\n", "line 3: `a` appears twice"),
+            (Syntax::Yaml, "x: 1\na: &same\n  y: 1\nz: *same\n", "cannot be edited"),
+            (Syntax::Yaml, "x: 1\n y: [\n", "line 2: "),
+        ];
+        for (syntax, text, message) in cases {
+            let set = |mut document: Document| document.set(&[Key("a"), Key("b")], &json!(1));
+            let error = parse(syntax, text).and_then(set).unwrap_err();
+            assert!(error.message.contains(message), "{text}: {error}");
+        }
+    }
+}

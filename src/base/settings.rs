@@ -1,0 +1,200 @@
+//! spm's own settings, in `config.toml`. A setting is a field here and a row in [`KEYS`].
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::edit::{Document, Step, Syntax, read_text};
+use super::env::Dirs;
+use super::error::{Code, Error, Result};
+
+const FORMAT_VERSION: u64 = 1;
+
+pub const KEYS: &[Key] = &[
+    Key {
+        name: "install.approval",
+        kind: Kind::OneOf(&["ask", "client"]),
+        about: "Who approves a model's install: spm asks you, or the client's own prompt does",
+    },
+    Key {
+        name: "context.budget",
+        kind: Kind::Count,
+        about: "The tokens that loaded skills may take, as skill_context reports it",
+    },
+];
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub install: Install,
+    pub context: ContextWindow,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Install {
+    pub approval: Approval,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Approval {
+    #[default]
+    Ask,
+    Client,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ContextWindow {
+    pub budget: usize,
+}
+
+impl Default for ContextWindow {
+    fn default() -> Self {
+        Self { budget: 10_000 }
+    }
+}
+
+impl Settings {
+    pub fn file(dirs: &Dirs) -> PathBuf {
+        dirs.config.join("config.toml")
+    }
+
+    /// Keys that are not settings, such as `[[registries]]`, are left to their own readers.
+    pub fn load(dirs: &Dirs) -> Result<Self> {
+        let document = Self::document(dirs)?;
+        let mut values = serde_json::to_value(Self::default())?;
+        for key in KEYS {
+            if let Some(value) = key.read(&document)? {
+                *key.slot(&mut values) = value;
+            }
+        }
+        Ok(serde_json::from_value(values)?)
+    }
+
+    pub fn document(dirs: &Dirs) -> Result<Document> {
+        let file = Self::file(dirs);
+        let document =
+            Document::parse(&file, Syntax::Toml, &read_text(&file)?.unwrap_or_default())?;
+        Self::check_version(&document)?;
+        Ok(document)
+    }
+
+    pub fn check_version(document: &Document) -> Result<()> {
+        let path = [Step::Key("version")];
+        match document.get(&path)?.map(Value::as_u64) {
+            None | Some(Some(..=FORMAT_VERSION)) => Ok(()),
+            Some(None) => Err(document.fault(&path, format_args!("should be {FORMAT_VERSION}"))),
+            Some(Some(newer)) => {
+                let cause = format_args!("is {newer}, but this spm reads up to {FORMAT_VERSION}");
+                let error = document.fault(&path, cause).hint("update spm");
+                Err(Error { code: Code::NewerFormat, ..error })
+            }
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Key {
+    pub name: &'static str,
+    pub about: &'static str,
+    kind: Kind,
+}
+
+#[derive(Debug)]
+enum Kind {
+    OneOf(&'static [&'static str]),
+    Count,
+}
+
+impl Key {
+    pub fn find(name: &str) -> Result<&'static Self> {
+        KEYS.iter().find(|key| key.name == name).ok_or_else(|| {
+            let names: Vec<_> = KEYS.iter().map(|key| key.name).collect();
+            Error::new(Code::InvalidArgument, format!("there is no setting `{name}`"))
+                .hint(format!("the settings are {}", names.join(", ")))
+        })
+    }
+
+    pub fn path(&self) -> Vec<Step<'static>> {
+        self.name.split('.').map(Step::Key).collect()
+    }
+
+    pub fn default_value(&self) -> Result<Value> {
+        Ok(self.slot(&mut serde_json::to_value(Settings::default())?).take())
+    }
+
+    /// The value that the file gives this key, if it gives one.
+    pub fn read(&self, document: &Document) -> Result<Option<Value>> {
+        match document.get(&self.path())? {
+            Some(value) if !self.accepts(value) => Err(document
+                .fault(&self.path(), format_args!("should be {}", self.expected()))
+                .hint(format!("correct it, or run `spm config unset {}`", self.name))),
+            value => Ok(value.cloned()),
+        }
+    }
+
+    /// Reads a value as typed on the command line.
+    pub fn parse(&self, typed: &str) -> Result<Value> {
+        let value = match self.kind {
+            Kind::OneOf(_) => Some(typed.into()),
+            Kind::Count => typed.parse::<i64>().ok().map(Value::from),
+        };
+        value.filter(|value| self.accepts(value)).ok_or_else(|| {
+            Error::new(Code::InvalidArgument, format!("`{typed}` is not a value of {}", self.name))
+                .hint(format!("use {}", self.expected()))
+        })
+    }
+
+    fn accepts(&self, value: &Value) -> bool {
+        match self.kind {
+            Kind::OneOf(words) => value.as_str().is_some_and(|word| words.contains(&word)),
+            Kind::Count => value.as_u64().is_some_and(|n| n > 0 && usize::try_from(n).is_ok()),
+        }
+    }
+
+    fn expected(&self) -> String {
+        match self.kind {
+            Kind::OneOf(words) => format!("`{}`", words.join("` or `")),
+            Kind::Count => "a whole number above zero".to_owned(),
+        }
+    }
+
+    fn slot<'v>(&self, values: &'v mut Value) -> &'v mut Value {
+        self.name.split('.').fold(values, |table, part| &mut table[part])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::env::Env;
+
+    fn load(text: &str) -> Result<Settings> {
+        let root = tempfile::tempdir().unwrap();
+        let dirs = Env::sandbox(root.path()).dirs().unwrap();
+        crate::base::user_file::replace(&Settings::file(&dirs), text.as_bytes()).unwrap();
+        Settings::load(&dirs)
+    }
+
+    #[test]
+    fn every_key_has_a_default_that_it_accepts() {
+        for key in KEYS {
+            assert!(key.accepts(&key.default_value().unwrap()), "{}", key.name);
+        }
+    }
+
+    #[test]
+    fn the_file_overrides_defaults_and_may_hold_other_tables() {
+        let text = "version = 1\ninstall.approval = 'client'\n[[registries]]\nname = 'team'\n";
+        let settings = load(text).unwrap();
+        assert_eq!(settings.install.approval, Approval::Client);
+        assert_eq!(settings.context.budget, 10_000);
+    }
+
+    #[test]
+    fn bad_values_and_newer_files_are_refused() {
+        let message = load("[install]\napproval = 'never'\n").unwrap_err().message;
+        assert!(message.ends_with("line 2: `install.approval` should be `ask` or `client`"));
+        assert_eq!(load("version = 2\ncontext = 5\n").unwrap_err().code, Code::NewerFormat);
+    }
+}

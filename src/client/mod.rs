@@ -1,0 +1,115 @@
+//! The AI clients that spm can connect, each described by one file in `client-configs/`.
+
+mod entry;
+mod places;
+
+use include_dir::{Dir, File, include_dir};
+use serde::Deserialize;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::text::suggestions;
+use entry::Format;
+use places::{Detect, Slot};
+
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/client-configs");
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Client {
+    /// The file's name.
+    #[serde(skip)]
+    pub id: &'static str,
+    pub name: String,
+    #[serde(default)]
+    pub aliases: Vec<String>,
+    /// What the user must do once connected.
+    pub next: String,
+    #[serde(default)]
+    delivery: Delivery,
+    detect: Detect,
+    format: Format,
+    user: Vec<Slot>,
+    #[serde(default)]
+    project: Vec<Slot>,
+}
+
+/// How much of what the server says reaches a client's model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Delivery {
+    /// Characters of the server's instructions; 0 if the client drops them.
+    pub instructions: usize,
+    /// Characters that `skill_load`'s description may take to carry the index; 0 if the
+    /// instructions suffice.
+    pub description: usize,
+    /// The size of a tool result that arrives whole.
+    pub page_bytes: usize,
+}
+
+impl Default for Delivery {
+    fn default() -> Self {
+        Self { instructions: 2048, description: 2048, page_bytes: 18_000 }
+    }
+}
+
+pub fn delivery(name: &str) -> Result<Delivery> {
+    Ok(Client::find(name)?.delivery)
+}
+
+impl Client {
+    /// Every client, in order of id.
+    pub fn all() -> Result<Vec<Self>> {
+        let mut clients = FILES.files().map(Self::parse).collect::<Result<Vec<_>>>()?;
+        clients.sort_by_key(|client| client.id);
+        Ok(clients)
+    }
+
+    /// Finds a client by id or alias. An id reads one file only, as the server's start-up needs.
+    pub fn find(name: &str) -> Result<Self> {
+        let wanted = name.to_lowercase();
+        if let Some(file) = FILES.get_file(format!("{wanted}.toml")) {
+            return Self::parse(file);
+        }
+        let mut clients = Self::all()?;
+        if let Some(at) = clients.iter().position(|client| client.aliases.contains(&wanted)) {
+            return Ok(clients.swap_remove(at));
+        }
+        let ids: Vec<_> = clients.iter().map(|client| client.id).collect();
+        let hint = match suggestions(name, ids.iter().copied()).as_slice() {
+            [] => format!("the clients are {}", ids.join(", ")),
+            close => format!("did you mean {}? `spm connect --list` shows all", close.join(" or ")),
+        };
+        Err(Error::new(Code::UnknownClient, format!("there is no client `{name}`")).hint(hint))
+    }
+
+    fn parse(file: &'static File) -> Result<Self> {
+        let id = file.path().file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
+        let client = toml_edit::de::from_slice(file.contents())
+            .map_err(|cause| Error::internal(cause).about(file.path().display()))?;
+        Ok(Self { id, ..client })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_name_finds_its_own_client_and_every_model_gets_the_index() {
+        for client in Client::all().unwrap() {
+            for name in client.aliases.iter().map(String::as_str).chain([client.id]) {
+                assert_eq!(Client::find(name).unwrap().id, client.id);
+            }
+            assert!(client.delivery.instructions + client.delivery.description >= 1200);
+        }
+    }
+
+    #[test]
+    fn delivery_follows_aliases_and_suggests_on_a_typo() {
+        assert_eq!(delivery("oc").unwrap().description, 1200);
+        assert_eq!(delivery("Cursor").unwrap(), Delivery::default());
+        let error = delivery("curser").unwrap_err();
+        assert_eq!(error.code, Code::UnknownClient);
+        assert!(error.hint.unwrap().contains("cursor?"));
+    }
+}

@@ -1,0 +1,311 @@
+//! Where a client keeps its files on this machine, and whether it is installed.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::Client;
+use super::entry::Format;
+use crate::base::env::{Env, Os};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    User,
+    /// The working folder.
+    Project,
+}
+
+/// One configuration file of a client, which need not exist yet.
+#[derive(Debug)]
+pub struct ConfigFile<'c> {
+    pub path: PathBuf,
+    pub format: &'c Format,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Detect {
+    #[serde(default)]
+    programs: Vec<String>,
+    paths: Vec<String>,
+}
+
+/// One file to write: the first of `paths` that applies, or none.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Slot {
+    paths: Vec<Candidate>,
+    format: Option<Format>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+enum Candidate {
+    Always(String),
+    When { path: String, os: Option<Os>, needs: Option<Needs>, unless: Option<String> },
+}
+
+/// What must already exist.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Needs {
+    File,
+    Folder,
+}
+
+/// A candidate's path on this machine.
+struct Place {
+    path: PathBuf,
+    /// Whether it applies whatever is on the disk.
+    certain: bool,
+    applies: bool,
+}
+
+impl Candidate {
+    fn place(&self, env: &Env) -> Option<Place> {
+        let (template, needs, unless) = match self {
+            Self::Always(path) => (path, None, None),
+            Self::When { os: Some(os), .. } if *os != env.os => return None,
+            Self::When { path, needs, unless, .. } => (path, *needs, unless.as_ref()),
+        };
+        let path = expand(template, env)?;
+        let present = match needs {
+            None => true,
+            Some(Needs::File) => path.is_file(),
+            Some(Needs::Folder) => path.parent().is_some_and(Path::is_dir),
+        };
+        let applies = present && !unless.is_some_and(|other| exists(other, env));
+        Some(Place { path, certain: needs.is_none() && unless.is_none(), applies })
+    }
+}
+
+impl Client {
+    pub fn is_installed(&self, env: &Env) -> bool {
+        self.detect.paths.iter().any(|path| exists(path, env))
+            || self.detect.programs.iter().any(|program| is_on_path(program, env))
+    }
+
+    pub fn reads(&self, scope: Scope) -> bool {
+        !self.slots(scope).is_empty()
+    }
+
+    /// The files that connecting writes.
+    pub fn files(&self, env: &Env, scope: Scope) -> Vec<ConfigFile<'_>> {
+        let chosen = |slot| {
+            let place = places(slot, env).find(|place| place.applies)?;
+            Some(self.file(slot, place))
+        };
+        self.slots(scope).iter().filter_map(chosen).collect()
+    }
+
+    /// The files that connecting may have written, when other things were on the disk. What an
+    /// override variable hides belongs to another profile and is left out.
+    pub fn possible_files(&self, env: &Env, scope: Scope) -> Vec<ConfigFile<'_>> {
+        let mut files = Vec::new();
+        for slot in self.slots(scope) {
+            for place in places(slot, env) {
+                let last = place.certain;
+                files.push(self.file(slot, place));
+                if last {
+                    break;
+                }
+            }
+        }
+        files
+    }
+
+    fn slots(&self, scope: Scope) -> &[Slot] {
+        match scope {
+            Scope::User => &self.user,
+            Scope::Project => &self.project,
+        }
+    }
+
+    fn file<'c>(&'c self, slot: &'c Slot, place: Place) -> ConfigFile<'c> {
+        ConfigFile { path: place.path, format: slot.format.as_ref().unwrap_or(&self.format) }
+    }
+}
+
+fn places(slot: &Slot, env: &Env) -> impl Iterator<Item = Place> {
+    slot.paths.iter().filter_map(|candidate| candidate.place(env))
+}
+
+fn exists(template: &str, env: &Env) -> bool {
+    expand(template, env).is_some_and(|path| path.exists())
+}
+
+/// `None` if the template's variable is unset or its wildcard matches nothing.
+fn expand(template: &str, env: &Env) -> Option<PathBuf> {
+    let mut parts = template.split('/');
+    let variable = |name| env.var_os(name).map(|value| env.absolute(value));
+    let in_home = |folder: &str, sub: &str| Some(env.home.as_ref()?.join(folder).join(sub));
+    let root = match (parts.next()?, env.os) {
+        ("~", _) => env.home.clone()?,
+        ("<app>", Os::Macos) => in_home("Library", "Application Support")?,
+        ("<app>", Os::Windows) => variable("APPDATA").or_else(|| in_home("AppData", "Roaming"))?,
+        ("<app>" | "<xdg>", _) => {
+            variable("XDG_CONFIG_HOME").or_else(|| Some(env.home.as_ref()?.join(".config")))?
+        }
+        (first, _) => match first.strip_prefix('$') {
+            Some(name) => variable(name)?,
+            None => env.cwd.join(first),
+        },
+    };
+    parts.try_fold(root, |folder, part| {
+        let Some(prefix) = part.strip_suffix('*') else { return Some(folder.join(part)) };
+        let entries = folder.read_dir().ok()?.flatten();
+        let matching = entries.filter(|it| it.file_name().to_string_lossy().starts_with(prefix));
+        matching.map(|entry| entry.path()).min()
+    })
+}
+
+fn is_on_path(program: &str, env: &Env) -> bool {
+    let suffixes: &[&str] = if env.os == Os::Windows { &[".exe", ".cmd", ".bat"] } else { &[""] };
+    std::env::split_paths(env.var_os("PATH").unwrap_or_default()).any(|folder| {
+        suffixes.iter().any(|suffix| folder.join(format!("{program}{suffix}")).is_file())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    struct Machine {
+        env: Env,
+        home: PathBuf,
+        _root: tempfile::TempDir,
+    }
+
+    impl Machine {
+        fn new(os: Os) -> Self {
+            let root = tempfile::tempdir().unwrap();
+            let mut env = Env::sandbox(root.path());
+            env.os = os;
+            let mut machine = Self { home: env.home.clone().unwrap(), env, _root: root };
+            machine.set("PATH", "bin");
+            if os == Os::Windows {
+                machine.set("AppData", "Roaming");
+                machine.set("LocalAppData", "Local");
+            }
+            machine
+        }
+
+        fn set(&mut self, variable: &str, in_home: &str) {
+            self.env.vars.insert(variable.into(), self.home.join(in_home).into());
+        }
+
+        fn create(&self, in_home: &str) {
+            crate::base::user_file::replace(&self.home.join(in_home), b"").unwrap();
+        }
+
+        fn relative(&self, files: Vec<ConfigFile>) -> Vec<String> {
+            let relative = |file: &ConfigFile| {
+                file.path.strip_prefix(&self.home).unwrap().to_str().unwrap().replace('\\', "/")
+            };
+            files.iter().map(relative).collect()
+        }
+
+        fn files(&self, client: &str) -> Vec<String> {
+            self.relative(Client::find(client).unwrap().files(&self.env, Scope::User))
+        }
+
+        fn installed(&self) -> Vec<&'static str> {
+            let clients = Client::all().unwrap().into_iter();
+            clients.filter(|it| it.is_installed(&self.env)).map(|it| it.id).collect()
+        }
+    }
+
+    #[test]
+    fn every_client_has_its_file_on_every_system() {
+        let systems = [
+            (Os::Linux, ".config", ".config/zed"),
+            (Os::Macos, "Library/Application Support", ".config/zed"),
+            (Os::Windows, "Roaming", "Roaming/Zed"),
+        ];
+        for (os, app, zed) in systems {
+            let roo = "globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json";
+            let expected = [
+                ("amazonq", ".aws/amazonq/mcp.json"),
+                ("claude", &format!("{app}/Claude/claude_desktop_config.json")),
+                ("claude-code", ".claude.json"),
+                ("cline", ".cline/data/settings/cline_mcp_settings.json"),
+                ("codex", ".codex/config.toml"),
+                ("continue", ".continue/mcpServers/spm.json"),
+                ("copilot", ".copilot/mcp-config.json"),
+                ("cursor", ".cursor/mcp.json"),
+                ("gemini", ".gemini/settings.json"),
+                ("jetbrains", ".junie/mcp/mcp.json"),
+                ("kiro", ".kiro/settings/mcp.json"),
+                ("openclaw", ".openclaw/openclaw.json"),
+                ("opencode", ".config/opencode/opencode.json"),
+                ("roo-code", &format!("{app}/Code/User/{roo}")),
+                ("vscode", &format!("{app}/Code/User/mcp.json")),
+                ("windsurf", ".codeium/windsurf/mcp_config.json"),
+                ("zed", &format!("{zed}/settings.json")),
+            ];
+            for (client, path) in expected {
+                let machine = Machine::new(os);
+                assert_eq!(machine.files(client), [path], "{os:?}");
+                assert!(machine.installed().is_empty());
+                machine.create(path);
+                assert!(machine.installed().contains(&client), "{client} on {os:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn variables_move_the_file_and_hide_the_usual_one() {
+        let cases = [
+            ("claude-code", "CLAUDE_CONFIG_DIR", "x/.claude.json"),
+            ("cline", "CLINE_MCP_SETTINGS_PATH", "x"),
+            ("cline", "CLINE_DATA_DIR", "x/settings/cline_mcp_settings.json"),
+            ("cline", "CLINE_DIR", "x/data/settings/cline_mcp_settings.json"),
+            ("codex", "CODEX_HOME", "x/config.toml"),
+            ("copilot", "COPILOT_HOME", "x/mcp-config.json"),
+            ("copilot", "XDG_CONFIG_HOME", ".copilot/mcp-config.json"),
+            ("gemini", "GEMINI_CLI_HOME", "x/.gemini/settings.json"),
+            ("openclaw", "OPENCLAW_CONFIG_PATH", "x"),
+            ("openclaw", "OPENCLAW_STATE_DIR", "x/openclaw.json"),
+            ("openclaw", "OPENCLAW_HOME", "x/.openclaw/openclaw.json"),
+            ("zed", "FLATPAK_XDG_CONFIG_HOME", "x/zed/settings.json"),
+            ("zed", "XDG_CONFIG_HOME", "x/zed/settings.json"),
+        ];
+        for (id, variable, path) in cases {
+            let mut machine = Machine::new(Os::Linux);
+            machine.set(variable, "x");
+            assert_eq!(machine.files(id), [path]);
+            let client = Client::find(id).unwrap();
+            assert_eq!(machine.relative(client.possible_files(&machine.env, Scope::User)), [path]);
+        }
+    }
+
+    #[test]
+    fn what_is_on_the_disk_chooses_alternatives_and_second_files() {
+        let machine = Machine::new(Os::Windows);
+        let msix = "Local/Packages/Claude_a1/LocalCache/Roaming/Claude/claude_desktop_config.json";
+        let old_cline = "Roaming/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json";
+        let cases = [
+            ("claude", msix, 1),
+            ("cline", old_cline, 1),
+            ("cline", ".cline/data/settings/cline_mcp_settings.json", 1),
+            ("opencode", ".config/opencode/opencode.jsonc", 1),
+            ("continue", ".continue/config.yaml", 2),
+            ("windsurf", "Roaming/devin/mcp_config.json", 2),
+            ("vscode", "Roaming/Code - Insiders/User/mcp.json", 2),
+        ];
+        for (client, path, count) in cases {
+            machine.create(path);
+            let files = machine.files(client);
+            assert_eq!((files.len(), files.last().unwrap().as_str()), (count, path));
+        }
+    }
+
+    #[test]
+    fn a_program_on_the_path_counts_as_installed() {
+        for (os, program) in [(Os::Macos, "bin/codex"), (Os::Windows, "bin/codex.cmd")] {
+            let machine = Machine::new(os);
+            machine.create(program);
+            assert_eq!(machine.installed(), ["codex"]);
+        }
+    }
+}
