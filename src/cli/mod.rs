@@ -1,5 +1,7 @@
 //! The command line: parse, call one operation, render its report.
 
+mod config;
+mod connect;
 mod page;
 mod progress;
 mod ui;
@@ -57,11 +59,23 @@ struct Global {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Let AI clients use your skills, by adding spm to their MCP servers
+    Connect(connect::Connect),
+    /// Remove spm from AI clients
+    Disconnect(connect::Disconnect),
+    /// Read and change spm's settings
+    #[command(subcommand)]
+    Config(config::Config),
+}
 
 impl Command {
     fn run(self, context: Context, ui: &Ui) -> Result<Exit> {
-        match self {}
+        match self {
+            Self::Connect(command) => command.run(&context, ui),
+            Self::Disconnect(command) => command.run(&context, ui),
+            Self::Config(command) => command.run(&context, ui),
+        }
     }
 }
 

@@ -1,14 +1,19 @@
 //! The AI clients that spm can connect, each described by one file in `client-configs/`.
 
+mod connection;
 mod entry;
 mod places;
+mod receipt;
 
 use include_dir::{Dir, File, include_dir};
 use serde::Deserialize;
 
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::suggestions;
+pub use connection::{Action, Change};
 use entry::Format;
+pub use entry::Launch;
+pub use places::Scope;
 use places::{Detect, Slot};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/client-configs");

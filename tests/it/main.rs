@@ -2,5 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod config;
+mod connect;
 mod layers;
 mod support;

@@ -1,0 +1,178 @@
+//! `spm connect` and `spm disconnect`.
+
+use clap::Args;
+use serde::Serialize;
+
+use super::page::Page;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::{Code, Error, Result};
+use crate::client::Scope;
+use crate::ops::Context;
+use crate::ops::connect::{self, Listing, Report, Request, Status};
+
+const TOOL_SETS: [&str; 6] = ["skills", "specs", "search", "personas", "memory", "all"];
+
+#[derive(Args)]
+pub struct Connect {
+    /// Such as claude-code, cursor or vscode; with none, choose among those installed
+    #[arg(value_name = "CLIENT", conflicts_with_all = ["all", "list"])]
+    clients: Vec<String>,
+    /// Connect every client that is installed
+    #[arg(long)]
+    all: bool,
+    /// Show every client, and whether it is installed and connected
+    #[arg(long, conflicts_with_all = ["all", "tools", "dry_run"])]
+    list: bool,
+    /// The tool sets to serve to these clients
+    #[arg(long, value_name = "SET,...", value_delimiter = ',', value_parser = TOOL_SETS)]
+    tools: Vec<String>,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Args)]
+pub struct Disconnect {
+    /// Such as claude-code, cursor or vscode
+    #[arg(value_name = "CLIENT", required_unless_present = "all", conflicts_with = "all")]
+    clients: Vec<String>,
+    /// Disconnect every client that is connected
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Args)]
+struct Target {
+    /// Edit the client's project file in this folder, not its user file
+    #[arg(long)]
+    project: bool,
+    /// Show the changes as a diff and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Target {
+    fn scope(&self) -> Scope {
+        if self.project { Scope::Project } else { Scope::User }
+    }
+
+    fn request(&self, clients: Vec<String>) -> Request {
+        Request { clients, scope: self.scope(), dry_run: self.dry_run }
+    }
+}
+
+impl Connect {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        if self.list {
+            return ui.show(&connect::list(context, self.target.scope())?);
+        }
+        let clients =
+            if self.clients.is_empty() { self.choose(context, ui)? } else { self.clients };
+        let report = connect::connect(context, &self.target.request(clients), &self.tools)?;
+        ui.show(&Edited { report, connecting: true, project: self.target.project })
+    }
+
+    fn choose(&self, context: &Context, ui: &Ui) -> Result<Vec<String>> {
+        let mut found = connect::list(context, self.target.scope())?.clients;
+        found.retain(|status| status.detected);
+        let ids: Vec<String> = found.iter().map(|status| status.client.to_owned()).collect();
+        if ids.is_empty() {
+            return Err(Error::new(Code::ChoiceRequired, "no AI client was found on this machine")
+                .hint("name one, as in `spm connect cursor`; `spm connect --list` shows all"));
+        }
+        if self.all || ui.assumes_yes() {
+            return Ok(ids);
+        }
+        let item = |status: &Status| {
+            let note = if status.connected { " (connected)" } else { "" };
+            (format!("{}{note}", status.name), !status.connected)
+        };
+        let otherwise = Error::new(Code::ChoiceRequired, format!("found {}", ids.join(", ")))
+            .hint("name the clients to connect, or pass --all");
+        let items: Vec<_> = found.iter().map(item).collect();
+        let picked = ui.pick("Connect which clients?", &items, otherwise)?;
+        Ok(picked.into_iter().map(|at| ids[at].clone()).collect())
+    }
+}
+
+impl Disconnect {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        let mut clients = self.clients;
+        if self.all {
+            let all = connect::list(context, self.target.scope())?.clients.into_iter();
+            // A file that cannot be read may hold the entry, so its failure is reported.
+            let connected = all.filter(|status| status.connected || status.failure.is_some());
+            clients.extend(connected.map(|status| status.client.to_owned()));
+        }
+        let report = connect::disconnect(context, &self.target.request(clients))?;
+        ui.show(&Edited { report, connecting: false, project: self.target.project })
+    }
+}
+
+#[derive(Serialize)]
+struct Edited {
+    #[serde(flatten)]
+    report: Report,
+    #[serde(skip)]
+    connecting: bool,
+    #[serde(skip)]
+    project: bool,
+}
+
+impl Render for Edited {
+    fn render(&self, page: &mut Page) {
+        let Report { clients, dry_run } = &self.report;
+        let verb = match (self.connecting, dry_run) {
+            (true, false) => "Connected",
+            (true, true) => "Would connect",
+            (false, false) => "Disconnected",
+            (false, true) => "Would disconnect",
+        };
+        if clients.is_empty() {
+            page.line("No client is connected.");
+        }
+        for outcome in clients {
+            let (name, files) = (&outcome.name, outcome.files.join(", "));
+            if outcome.changed {
+                page.done(verb, format_args!("{name}: {files}"));
+                page.diff(&outcome.diff);
+            } else if outcome.failure.is_none() && self.connecting {
+                page.line(format_args!("{name} is already connected: {files}"));
+            } else if outcome.failure.is_none() {
+                page.line(format_args!("{name} is not connected."));
+            }
+            outcome.next.iter().for_each(|next| page.line(format_args!("  {next}")));
+        }
+        if self.project && self.connecting && clients.iter().any(|outcome| outcome.changed) {
+            page.warn("the entry holds spm's path on this machine; check it before sharing it");
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        let clients = self.report.clients.iter();
+        let mut failures = clients.filter_map(|it| Some(it.failure.clone()?.about(it.client)));
+        let mut first = failures.next()?;
+        for other in failures {
+            first.message += &format!("\n{other}");
+            first.hint = first.hint.or(other.hint);
+        }
+        Some(first)
+    }
+}
+
+impl Render for Listing {
+    fn render(&self, page: &mut Page) {
+        let row = |status: &Status| {
+            let state = match status {
+                Status { failure: Some(_), .. } => "unreadable",
+                Status { connected: true, .. } => "connected",
+                Status { detected: true, .. } => "found",
+                _ => "-",
+            };
+            [status.client.into(), status.name.clone(), state.into(), status.files.join(", ")]
+        };
+        page.table(["CLIENT", "NAME", "STATUS", "FILE"], self.clients.iter().map(row));
+        self.clients.iter().flat_map(|status| &status.failure).for_each(|error| page.warn(error));
+    }
+}

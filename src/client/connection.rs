@@ -1,0 +1,299 @@
+//! Puts spm's entry into one file of a client, and takes it out again.
+
+use super::entry::Launch;
+use super::places::ConfigFile;
+use super::receipt::Receipt;
+use crate::base::edit::{Document, TextFile, read_text};
+use crate::base::env::Dirs;
+use crate::base::error::Result;
+use crate::base::user_file::follow_links;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Action<'a> {
+    Connect(&'a Launch),
+    Disconnect,
+}
+
+/// A file's text before and after an action; `None` where there is no file.
+#[derive(Debug)]
+pub struct Change {
+    pub before: Option<String>,
+    pub after: Option<String>,
+    receipt: Option<Receipt>,
+}
+
+impl Change {
+    pub fn changes_file(&self) -> bool {
+        self.before != self.after
+    }
+}
+
+impl ConfigFile<'_> {
+    pub fn is_connected(&self) -> Result<bool> {
+        let document = self.parse(read_text(&self.path)?.as_deref())?;
+        Ok(!self.format.ours(&document)?.is_empty())
+    }
+
+    /// What [`Self::apply`] would do. Writes nothing, not even a lock.
+    pub fn preview(&self, action: Action, dirs: &Dirs) -> Result<Change> {
+        self.plan(action, dirs, read_text(&self.path)?)
+    }
+
+    pub fn apply(&self, action: Action, dirs: &Dirs) -> Result<Change> {
+        let file = TextFile::lock(&self.path, &dirs.cache.join("locks"))?;
+        let change = self.plan(action, dirs, file.text().map(str::to_owned))?;
+        if !change.changes_file() {
+            return Ok(change);
+        }
+        // The receipt comes first and goes last, so that no entry is ever without it.
+        if let (Action::Connect(_), Some(receipt)) = (action, &change.receipt) {
+            receipt.save(dirs, &self.path)?;
+        }
+        match &change.after {
+            Some(text) => file.replace(text)?,
+            None => self.delete(change.receipt.as_ref().map_or(0, |it| it.steps_created))?,
+        }
+        if let Action::Disconnect = action {
+            Receipt::discard(dirs, &self.path)?;
+        }
+        Ok(change)
+    }
+
+    fn plan(&self, action: Action, dirs: &Dirs, before: Option<String>) -> Result<Change> {
+        let mut document = self.parse(before.as_deref())?;
+        let connected = !self.format.ours(&document)?.is_empty();
+        let (after, receipt) = match action {
+            Action::Connect(launch) if connected => {
+                self.format.write(&mut document, launch)?;
+                (Some(document.render()), None)
+            }
+            Action::Connect(launch) => {
+                let parents_found = self.parents_found(&document)?;
+                self.format.write(&mut document, launch)?;
+                let after = document.render();
+                let removed =
+                    self.without_entry(self.parse(Some(&after))?, parents_found)?.render();
+                let missing = follow_links(&self.path)?.ancestors().position(|it| it.exists());
+                let original = before.as_deref().unwrap_or_default();
+                let receipt = Receipt::new(parents_found, missing.unwrap_or(0), &removed, original);
+                (Some(after), Some(receipt))
+            }
+            Action::Disconnect if connected => match Receipt::load(dirs, &self.path)? {
+                Some(receipt) => {
+                    let document = self.without_entry(document, receipt.parents_found)?;
+                    let stays = receipt.steps_created == 0 || !document.is_blank();
+                    (stays.then(|| receipt.restore(document.render())), Some(receipt))
+                }
+                None => (Some(self.without_entry(document, usize::MAX)?.render()), None),
+            },
+            Action::Disconnect => (before.clone(), None),
+        };
+        Ok(Change { before, after, receipt })
+    }
+
+    fn parse(&self, text: Option<&str>) -> Result<Document> {
+        Document::parse(&self.path, self.format.syntax, text.unwrap_or_default())
+    }
+
+    fn parents_found(&self, document: &Document) -> Result<usize> {
+        let parent = self.format.parent();
+        for depth in 0..parent.len() {
+            if document.get(&parent[..=depth])?.is_none() {
+                return Ok(depth);
+            }
+        }
+        Ok(parent.len())
+    }
+
+    /// Also drops the parents that were made for the entry, unless they have gained something.
+    fn without_entry(&self, mut document: Document, parents_found: usize) -> Result<Document> {
+        for entry in self.format.ours(&document)? {
+            document.remove(&entry)?;
+        }
+        let parent = self.format.parent();
+        for depth in (parents_found..parent.len()).rev() {
+            document.remove_if_empty(&parent[..=depth])?;
+        }
+        Ok(document)
+    }
+
+    /// A folder left behind would make the client look installed.
+    fn delete(&self, steps_created: usize) -> Result<()> {
+        let target = follow_links(&self.path)?;
+        fs_err::remove_file(&target)?;
+        for folder in target.ancestors().take(steps_created).skip(1) {
+            if fs_err::remove_dir(folder).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+    use crate::base::env::Env;
+    use crate::base::user_file::replace;
+    use crate::client::{Client, Scope};
+
+    /// Connects, reconnects with other tools, applies `edit` and disconnects.
+    fn round_trip(id: &str, original: &[u8], edit: impl Fn(Vec<u8>) -> Vec<u8>) -> Vec<u8> {
+        let root = tempfile::tempdir().unwrap();
+        let env = Env::sandbox(root.path());
+        let (dirs, client) = (env.dirs().unwrap(), Client::find(id).unwrap());
+        let file = client.possible_files(&env, Scope::User).pop().unwrap();
+        replace(&file.path, original).unwrap();
+
+        let mut launch = Launch {
+            program: r"C:\Program Files\é #1\spm.exe".into(),
+            client: client.id,
+            tools: None,
+            env: Default::default(),
+        };
+        assert!(file.apply(Action::Connect(&launch), &dirs).unwrap().changes_file());
+        assert!(!file.apply(Action::Connect(&launch), &dirs).unwrap().changes_file());
+        launch.tools = Some("skills,specs".into());
+        launch.env.insert("SPM_PUBLIC_REGISTRIES".into(), "off".into());
+        assert!(file.apply(Action::Connect(&launch), &dirs).unwrap().changes_file());
+        assert!(file.is_connected().unwrap());
+
+        fs::write(&file.path, edit(fs::read(&file.path).unwrap())).unwrap();
+        file.apply(Action::Disconnect, &dirs).unwrap();
+        assert!(!file.is_connected().unwrap());
+        fs::read(&file.path).unwrap()
+    }
+
+    /// A JSON5 object of any of `members`, with odd gaps and perhaps a trailing comma.
+    fn object(members: Vec<BoxedStrategy<String>>) -> BoxedStrategy<String> {
+        let gap = || select(vec!["", " ", "\n", "\n  ", "\n\t", "\n\n", " // é\n", " /* , } */"]);
+        let members: Vec<_> =
+            members.into_iter().map(|it| prop::option::of((gap(), it, gap()))).collect();
+        (members, any::<bool>(), gap())
+            .prop_map(|(members, trailing, end)| {
+                let members: Vec<_> =
+                    members.into_iter().flatten().map(|(a, it, b)| format!("{a}{it}{b}")).collect();
+                let comma = if trailing && !members.is_empty() { "," } else { "" };
+                format!("{{{}{comma}{end}}}", members.join(","))
+            })
+            .boxed()
+    }
+
+    fn json5() -> impl Strategy<Value = String> {
+        let plain = |text: &str| Just(text.to_owned()).boxed();
+        let under = |key: &'static str, value: BoxedStrategy<String>| {
+            value.prop_map(move |value| format!("{key}: {value}")).boxed()
+        };
+        let servers = object(vec![plain("a: {command: 'a'}"), plain(r#""b": {}"#)]);
+        let mcp = object(vec![under("servers", servers), plain("z: [1,]")]);
+        let root = object(vec![plain("url: 'a//b'"), under("mcp", mcp), plain("n: 0x10")]);
+        (select(vec!["", "// top\n", "\n"]), root, select(vec!["", "\n", "\n\n", " // end"]))
+            .prop_map(|(top, root, end)| format!("{top}{root}{end}"))
+    }
+
+    /// One choice from each group of lines.
+    fn lines(groups: &[&[&'static str]]) -> impl Strategy<Value = String> + use<> {
+        let groups: Vec<_> = groups.iter().map(|group| select(group.to_vec())).collect();
+        groups.prop_map(|parts| parts.concat())
+    }
+
+    fn config() -> impl Strategy<Value = (&'static str, String)> {
+        let toml = lines(&[
+            &["", "# top\n", "\n"],
+            &["", "a.x = 1\nb = 2\na.y = 3\n", "s = '''\n# text\n'''\n"],
+            &[
+                "",
+                "mcp_servers = {}\n",
+                "mcp_servers = { a = { command = 'a' } } # c\n",
+                "mcp_servers.a.command = 'a'\n",
+                "[mcp_servers]\n",
+                "[mcp_servers.a] # c\n  command = 'a'\n  # args = []\n\n",
+            ],
+            &["", "# about z\n[z]\n", "[[z]]\nx = 1\n\n[[z]]\n"],
+            &["", "\n\n", "# end\n"],
+        ]);
+        let yaml = lines(&[
+            &["", "# top\n", "---\n"],
+            &["", "name: t # c\n", "models:\n  - &m {name: m}\n  - *m\n\n"],
+            &[
+                "",
+                "mcpServers:\n",
+                "mcpServers: # none yet\n",
+                "mcpServers: []\n",
+                "mcpServers: [{name: a}]\n",
+                "mcpServers:\n- name: a\n",
+                "mcpServers:\n    # c\n    - name: a\n      args:\n        - x # c\n\n",
+            ],
+            &["", "# about rules\nrules:\n  - |\n    text\n"],
+            &["", "\n", "# end\n"],
+        ]);
+        let sparse = lines(&[&["", " \n", "// c\n", "{}", "{ }\n", "{\"mcp\": null}\n"]]);
+        prop_oneof![
+            4 => (Just("openclaw"), json5()),
+            1 => (Just("opencode"), sparse),
+            3 => (Just("codex"), toml),
+            4 => (Just("continue"), yaml),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded())]
+
+        #[test]
+        fn disconnecting_gives_the_original_bytes_back(
+            (client, text) in config(),
+            crlf_lines in select(vec![0, 2, usize::MAX]),
+            trimmed: bool,
+            encoding in 0..3,
+        ) {
+            let text = if trimmed { text.trim_end() } else { &text };
+            let text = text.replacen('\n', "\r\n", crlf_lines);
+            let marked = format!("\u{feff}{text}");
+            let bytes = match encoding {
+                0 => text.into_bytes(),
+                1 => marked.into_bytes(),
+                _ => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            };
+            prop_assert_eq!(round_trip(client, &bytes, |same| same), bytes);
+        }
+    }
+
+    #[test]
+    fn edits_made_in_between_survive() {
+        let cases = [
+            ("cursor", "{\n  \"x\": \"old\"\n}\n"),
+            ("cursor", "{\n  \"mcpServers\": {},\n  \"x\": \"old\"\n}\n"),
+            ("openclaw", "{ x: 'old', mcp: {} }"),
+            ("codex", "x = 'old'\n\n[mcp_servers.a]\ncommand = 'a'\n# args = []\n\n[z]\n"),
+            ("continue", "x: old\n"),
+            ("continue", "mcpServers:\n  - name: a # c\n\n# about x\nx: old\n"),
+        ];
+        let edit = |bytes| String::from_utf8(bytes).unwrap().replace("old", "new").into_bytes();
+        for (client, text) in cases {
+            let after = String::from_utf8(round_trip(client, text.as_bytes(), edit)).unwrap();
+            assert_eq!(after, text.replace("old", "new"));
+        }
+    }
+
+    #[test]
+    fn a_comment_written_above_the_entry_survives() {
+        let cases = [
+            ("codex", "[mcp_servers.spm]", "#"),
+            ("zed", "\"spm\"", "//"),
+            ("continue", "- name: spm", "#"),
+        ];
+        for (client, entry, mark) in cases {
+            let comment = |bytes| {
+                let text = String::from_utf8(bytes).unwrap();
+                text.replace(entry, &format!("{mark} mine\n{entry}")).into_bytes()
+            };
+            let after = String::from_utf8(round_trip(client, b"", comment)).unwrap();
+            assert!(after.contains("mine") && !after.contains("spm"), "{after}");
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What a file was like before spm's entry went in. The file cannot tell: an empty list of
+//! servers may be the user's or ours. A receipt holds layout only, never the file's values.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use crate::base::digest::Digest;
+use crate::base::env::Dirs;
+use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::user_file;
+
+const FORMAT_VERSION: u64 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    version: u64,
+    /// How many of the keys that lead to the entry were already there.
+    pub parents_found: usize,
+    /// How many steps of the file's path, counted from its end, did not exist.
+    pub steps_created: usize,
+    /// The text that removing the entry leaves, if nothing else is edited meanwhile.
+    removed: Digest,
+    /// What turns that text into the original.
+    splices: Vec<Splice>,
+}
+
+/// Replaces a range of characters.
+#[derive(Debug, Serialize, Deserialize)]
+struct Splice {
+    start: usize,
+    end: usize,
+    text: String,
+}
+
+impl Receipt {
+    pub fn new(parents_found: usize, steps_created: usize, removed: &str, original: &str) -> Self {
+        let mut splices = Vec::new();
+        if removed != original {
+            let [old, new] = [removed, original].map(|text| text.chars().collect::<Vec<_>>());
+            for op in capture_diff_slices(Algorithm::Myers, &old, &new) {
+                if let (DiffTag::Delete | DiffTag::Insert | DiffTag::Replace, from, to) =
+                    op.as_tag_tuple()
+                {
+                    let text = new[to].iter().collect();
+                    splices.push(Splice { start: from.start, end: from.end, text });
+                }
+            }
+        }
+        let removed = Digest::of(removed);
+        Self { version: FORMAT_VERSION, parents_found, steps_created, removed, splices }
+    }
+
+    /// Gives back the original layout, unless the rest of the file has been edited since.
+    pub fn restore(&self, removed: String) -> String {
+        if Digest::of(&removed) != self.removed {
+            return removed;
+        }
+        let (mut restored, mut rest, mut at) = (String::new(), removed.chars(), 0);
+        for Splice { start, end, text } in &self.splices {
+            restored.extend(rest.by_ref().take(start.saturating_sub(at)));
+            restored.push_str(text);
+            rest.by_ref().take(end.saturating_sub(*start)).for_each(drop);
+            at = *end;
+        }
+        restored.extend(rest);
+        restored
+    }
+
+    /// A damaged receipt counts as none: without one, disconnecting only leaves more behind.
+    pub fn load(dirs: &Dirs, config: &Path) -> Result<Option<Self>> {
+        let path = location(dirs, config)?;
+        let Some(bytes) = fs_err::read(&path).if_found()? else { return Ok(None) };
+        let stored: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        if stored["version"].as_u64() > Some(FORMAT_VERSION) {
+            let message = format!("{} was written by a newer spm", path.display());
+            return Err(Error::new(Code::NewerFormat, message).hint("update spm"));
+        }
+        Ok(serde_json::from_value(stored).ok())
+    }
+
+    pub fn save(&self, dirs: &Dirs, config: &Path) -> Result<()> {
+        user_file::replace(&location(dirs, config)?, &serde_json::to_vec(self)?)
+    }
+
+    pub fn discard(dirs: &Dirs, config: &Path) -> Result<()> {
+        fs_err::remove_file(location(dirs, config)?).if_found()?;
+        Ok(())
+    }
+}
+
+fn location(dirs: &Dirs, config: &Path) -> Result<PathBuf> {
+    let key = Digest::of(user_file::follow_links(config)?.as_os_str().as_encoded_bytes()).short();
+    Ok(dirs.data.join("connections").join(format!("{key:x}.json")))
+}

@@ -1,0 +1,204 @@
+//! Adds spm's server to AI clients, removes it, and says which clients have it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::Context;
+use crate::base::env::Env;
+use crate::base::error::{Code, Error, Result};
+use crate::client::{Action, Change, Client, Launch, Scope};
+
+pub struct Request {
+    /// Ids or aliases.
+    pub clients: Vec<String>,
+    pub scope: Scope,
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub clients: Vec<Outcome>,
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    pub client: &'static str,
+    pub name: String,
+    /// The files that hold the entry, or that it was taken from.
+    pub files: Vec<String>,
+    pub changed: bool,
+    /// On a dry run, what would change.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub diff: String,
+    /// What the user must do for the client to notice.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    #[serde(flatten)]
+    pub failure: Option<Error>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Listing {
+    pub clients: Vec<Status>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub client: &'static str,
+    pub name: String,
+    pub aliases: Vec<String>,
+    pub detected: bool,
+    /// Whether any of its files has the entry.
+    pub connected: bool,
+    pub files: Vec<String>,
+    /// Why one of its files cannot be read.
+    #[serde(flatten)]
+    pub failure: Option<Error>,
+}
+
+/// Every client that has a file in `scope`.
+pub fn list(context: &Context, scope: Scope) -> Result<Listing> {
+    let env = &context.env;
+    let status = |client: Client| {
+        let files = client.possible_files(env, scope);
+        let states: Vec<_> = files.iter().map(|file| file.is_connected()).collect();
+        Status {
+            client: client.id,
+            detected: client.is_installed(env),
+            connected: states.iter().any(|state| matches!(state, Ok(true))),
+            files: client.files(env, scope).iter().map(|file| shown(&file.path)).collect(),
+            failure: states.into_iter().find_map(Result::err),
+            name: client.name,
+            aliases: client.aliases,
+        }
+    };
+    let clients = Client::all()?.into_iter().filter(|client| client.reads(scope));
+    Ok(Listing { clients: clients.map(status).collect() })
+}
+
+/// `tools` names the tool sets to serve; with none, an entry keeps those that it has.
+pub fn connect(context: &Context, request: &Request, tools: &[String]) -> Result<Report> {
+    let program = utf8(&context.env.exe)?;
+    let tools = (!tools.is_empty()).then(|| tools.join(","));
+    let env = match request.scope {
+        Scope::User => settings(&context.env)?,
+        // A project's file is shared, and one person's settings are not.
+        Scope::Project => BTreeMap::new(),
+    };
+    for_each_client(request, |client| {
+        let (program, tools, env) = (program.clone(), tools.clone(), env.clone());
+        let launch = Launch { program, client: client.id, tools, env };
+        run(context, request, client, Action::Connect(&launch))
+    })
+}
+
+pub fn disconnect(context: &Context, request: &Request) -> Result<Report> {
+    for_each_client(request, |client| run(context, request, client, Action::Disconnect))
+}
+
+/// A mistyped name is refused before any file is touched.
+fn for_each_client(request: &Request, run: impl Fn(&Client) -> Outcome) -> Result<Report> {
+    let mut clients: Vec<Client> = Vec::new();
+    for name in &request.clients {
+        let client = Client::find(name)?;
+        if clients.iter().all(|other| other.id != client.id) {
+            clients.push(client);
+        }
+    }
+    Ok(Report { clients: clients.iter().map(run).collect(), dry_run: request.dry_run })
+}
+
+fn run(context: &Context, request: &Request, client: &Client, action: Action) -> Outcome {
+    let mut outcome = Outcome {
+        client: client.id,
+        name: client.name.clone(),
+        files: Vec::new(),
+        changed: false,
+        diff: String::new(),
+        next: None,
+        failure: None,
+    };
+    outcome.failure = edit_files(context, request, client, action, &mut outcome).err();
+    if outcome.changed && !request.dry_run {
+        outcome.next = Some(match action {
+            Action::Connect(_) => client.next.clone(),
+            Action::Disconnect => format!("Restart {} to stop its running server.", client.name),
+        });
+    }
+    outcome
+}
+
+fn edit_files(
+    context: &Context,
+    request: &Request,
+    client: &Client,
+    action: Action,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    if !client.reads(request.scope) {
+        let message = format!("{} reads no project file", client.name);
+        return Err(Error::new(Code::InvalidArgument, message).hint("leave out --project"));
+    }
+    let connecting = matches!(action, Action::Connect(_));
+    let files = if connecting {
+        client.files(&context.env, request.scope)
+    } else {
+        client.possible_files(&context.env, request.scope)
+    };
+    if connecting && files.is_empty() {
+        return Err(Error::new(Code::InvalidConfig, "no home folder was found").hint("set HOME"));
+    }
+    // Every file is checked before the first is written, so a refusal changes nothing.
+    let previews = files.iter().map(|file| file.preview(action, &context.dirs));
+    for (file, mut change) in files.iter().zip(previews.collect::<Result<Vec<_>>>()?) {
+        if request.dry_run {
+            outcome.diff += &diff(&file.path, &change);
+        } else if change.changes_file() {
+            change = file.apply(action, &context.dirs)?;
+        }
+        outcome.changed |= change.changes_file();
+        if connecting || change.changes_file() {
+            outcome.files.push(shown(&file.path));
+        }
+    }
+    Ok(())
+}
+
+/// The `SPM_*` variables for the server, since some clients do not pass their own on. Tokens
+/// stay out of client files.
+fn settings(env: &Env) -> Result<BTreeMap<String, String>> {
+    let mut settings = BTreeMap::new();
+    for name in env.vars.keys().filter_map(|name| name.to_str()) {
+        let is_token = name.to_ascii_uppercase().starts_with("SPM_TOKEN");
+        let Some(value) = env.var_os(name).filter(|_| name.starts_with("SPM_") && !is_token) else {
+            continue;
+        };
+        // The client starts the server in another folder.
+        let is_path =
+            matches!(name, "SPM_HOME" | "SPM_WORKSPACE") || (name == "SPM_MODEL" && value != "off");
+        let value = if is_path { env.absolute(value) } else { value.into() };
+        settings.insert(name.to_owned(), utf8(&value)?);
+    }
+    Ok(settings)
+}
+
+fn utf8(path: &Path) -> Result<String> {
+    dunce::simplified(path).to_str().map(str::to_owned).ok_or_else(|| {
+        let message = format!("{} is not UTF-8, so no client's file can hold it", path.display());
+        Error::new(Code::InvalidArgument, message).hint("use a folder with a UTF-8 name")
+    })
+}
+
+fn shown(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+fn diff(path: &Path, change: &Change) -> String {
+    let sides = [&change.before, &change.after].map(Option::as_deref);
+    let [from, to] = sides.map(|text| text.map_or("/dev/null".into(), |_| shown(path)));
+    let [before, after] = sides.map(Option::unwrap_or_default);
+    similar::TextDiff::from_lines(before, after).unified_diff().header(&from, &to).to_string()
+}
