@@ -6,7 +6,11 @@
 mod base;
 mod cli;
 mod client;
+mod mcp;
 mod ops;
+mod search;
+mod skill;
+mod source;
 
 pub use base::env::Env;
 pub use cli::run;

@@ -37,10 +37,6 @@ impl Database {
         Self { path, schema, open: Mutex::new(None) }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Runs queries, or gives the default if nothing was ever stored.
     pub fn read<T: Default>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.with(false, |connection| work(connection)).map(Option::unwrap_or_default)

@@ -64,6 +64,16 @@ impl Error {
             .hint("this is a bug in spm; run again with -v and report the output")
     }
 
+    /// One error that stands for several, or `None` if there are none.
+    pub fn first_of(errors: Vec<Self>) -> Option<Self> {
+        let others = errors.len().checked_sub(1)?;
+        let mut first = errors.into_iter().next()?;
+        if others > 0 {
+            first.message += &format!(" (and {others} more)");
+        }
+        Some(first)
+    }
+
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self

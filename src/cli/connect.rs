@@ -7,10 +7,9 @@ use super::page::Page;
 use super::ui::{Exit, Render, Ui};
 use crate::base::error::{Code, Error, Result};
 use crate::client::Scope;
+use crate::mcp::Set;
 use crate::ops::Context;
 use crate::ops::connect::{self, Listing, Report, Request, Status};
-
-const TOOL_SETS: [&str; 6] = ["skills", "specs", "search", "personas", "memory", "all"];
 
 #[derive(Args)]
 pub struct Connect {
@@ -24,8 +23,8 @@ pub struct Connect {
     #[arg(long, conflicts_with_all = ["all", "tools", "dry_run"])]
     list: bool,
     /// The tool sets to serve to these clients
-    #[arg(long, value_name = "SET,...", value_delimiter = ',', value_parser = TOOL_SETS)]
-    tools: Vec<String>,
+    #[arg(long, value_name = "SET,...", value_delimiter = ',', value_enum)]
+    tools: Vec<Set>,
     #[command(flatten)]
     target: Target,
 }
@@ -69,7 +68,11 @@ impl Connect {
         }
         let clients =
             if self.clients.is_empty() { self.choose(context, ui)? } else { self.clients };
-        let report = connect::connect(context, &self.target.request(clients), &self.tools)?;
+        let report = connect::connect(
+            context,
+            &self.target.request(clients),
+            &self.tools.iter().map(Set::to_string).collect::<Vec<_>>(),
+        )?;
         ui.show(&Edited { report, connecting: true, project: self.target.project })
     }
 

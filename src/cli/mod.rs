@@ -2,10 +2,17 @@
 
 mod config;
 mod connect;
+mod install;
 mod page;
 mod progress;
+mod registry;
+mod search;
+mod serve;
+mod skills;
+mod stats;
 mod ui;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
@@ -14,7 +21,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::base::env::Env;
 use crate::base::error::{Code, Error, Result};
-use crate::ops::Context;
+use crate::ops::{self, Context, Setting};
 use ui::{Exit, Ui};
 
 const FIRST_STEPS: &str = "\
@@ -36,6 +43,7 @@ struct Cli {
 }
 
 #[derive(Args, Default)]
+#[group(skip)]
 #[command(next_help_heading = "Global options")]
 struct Global {
     /// Print one JSON document on stdout
@@ -47,6 +55,12 @@ struct Global {
     /// Use only what is already on this machine
     #[arg(long, global = true)]
     offline: bool,
+    /// Use your own skills, not a project's
+    #[arg(short, long, global = true)]
+    global: bool,
+    /// The folder that you work in [env: SPM_WORKSPACE] [default: this one]
+    #[arg(long, global = true, value_name = "DIR")]
+    workspace: Option<PathBuf>,
     /// Leave out progress, hints and warnings
     #[arg(short, long, global = true)]
     quiet: bool,
@@ -60,10 +74,52 @@ struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find skills, installed or in registries
+    Search(search::Search),
+    /// Install skills from a registry, a git repository or a folder
+    #[command(visible_aliases = ["add", "i"])]
+    Install(install::Install),
+    /// Remove skills
+    #[command(visible_aliases = ["rm", "uninstall"])]
+    Remove {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+        /// Remove a skill that was edited by hand, keeping a backup
+        #[arg(short, long)]
+        force: bool,
+    },
+    /// Show the installed skills
+    #[command(visible_alias = "ls")]
+    List,
+    /// Show one skill in full
+    Info { name: String },
+    /// Offer disabled skills to models again
+    Enable {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Hide skills from models without removing them
+    Disable {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+    },
     /// Let AI clients use your skills, by adding spm to their MCP servers
     Connect(connect::Connect),
     /// Remove spm from AI clients
     Disconnect(connect::Disconnect),
+    /// Run the MCP server; AI clients start this themselves
+    Serve(serve::Serve),
+    /// Show what a model is told about your skills
+    Index(serve::Index),
+    /// Rate a skill
+    Rate(stats::Rate),
+    /// Show which skills work, or one skill's history
+    Stats { name: Option<String> },
+    /// Manage the places that skills are looked up in
+    #[command(subcommand)]
+    Registry(registry::Registry),
+    /// Read the installed skills again and rebuild the search indexes
+    Reindex,
     /// Read and change spm's settings
     #[command(subcommand)]
     Config(config::Config),
@@ -72,6 +128,21 @@ enum Command {
 impl Command {
     fn run(self, context: Context, ui: &Ui) -> Result<Exit> {
         match self {
+            Self::Search(command) => command.run(&context, ui),
+            Self::Install(command) => command.run(&context, ui),
+            Self::Remove { names, force } => {
+                ui.show(&ops::remove::remove(&context, &names, force)?)
+            }
+            Self::List => ui.show(&ops::list::list(&context)?),
+            Self::Info { name } => ui.show(&ops::list::info(&context, &name)?),
+            Self::Enable { names } => ui.show(&ops::remove::set_enabled(&context, &names, true)?),
+            Self::Disable { names } => ui.show(&ops::remove::set_enabled(&context, &names, false)?),
+            Self::Serve(command) => command.run(context, ui),
+            Self::Index(command) => command.run(&context, ui),
+            Self::Rate(command) => command.run(&context, ui),
+            Self::Stats { name } => ui.show(&ops::stats::stats(&context, name.as_deref())?),
+            Self::Registry(command) => command.run(&context, ui),
+            Self::Reindex => ui.show(&ops::reindex::reindex(&context)?),
             Self::Connect(command) => command.run(&context, ui),
             Self::Disconnect(command) => command.run(&context, ui),
             Self::Config(command) => command.run(&context, ui),
@@ -86,8 +157,16 @@ pub fn run(env: Env) -> ExitCode {
         Err(error) => return usage(&env, &error).into(),
     };
     let ui = Ui::new(&env, &cli.global);
+    let mut setting = Setting {
+        offline: cli.global.offline,
+        workspace: cli.global.workspace.clone(),
+        ..Setting::default()
+    };
+    if !matches!(cli.command, Command::Serve(_)) {
+        (setting.interactive, setting.progress) = (ui.can_ask(), ui.progress());
+    }
     let done = start_logging(&env, &cli.global)
-        .and_then(|()| Context::new(env, cli.global.offline, ui.progress()))
+        .and_then(|()| Context::new(env, setting))
         .and_then(|context| cli.command.run(context, &ui));
     done.unwrap_or_else(|error| ui.fail(&error)).into()
 }

@@ -90,6 +90,15 @@ impl Ui {
         if error.code == Code::Usage { Exit::Usage } else { Exit::Failure }
     }
 
+    /// A warning that cannot wait for a report.
+    pub fn warn(&self, text: impl std::fmt::Display) {
+        let mut page = self.page();
+        page.warn(text);
+        if !self.quiet {
+            remark(page.remarks());
+        }
+    }
+
     fn complain(&self, error: &Error) {
         let mut page = self.page();
         page.error(error);

@@ -55,7 +55,7 @@ fn change(
     key: &Key,
     change: impl FnOnce(&mut Document) -> Result<()>,
 ) -> Result<Setting> {
-    let (file, locks) = (Settings::file(&context.dirs), context.dirs.cache.join("locks"));
+    let (file, locks) = (context.config_file(), context.locks());
     edit::edit(&file, &locks, Syntax::Toml, |document| {
         Settings::check_version(document)?;
         change(document)?;

@@ -1,20 +1,86 @@
-//! What every operation needs: the environment, spm's folders and a way to show progress.
+//! What every operation needs. Making one opens nothing: each part does that on first use.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::env::{Dirs, Env};
 use crate::base::error::Result;
-use crate::base::progress::Progress;
+use crate::base::progress::{Progress, Silent};
+use crate::base::settings::Settings;
+use crate::skill::feedback::Feedback;
+use crate::skill::library::Library;
+use crate::skill::store::{Scope, Store};
+use crate::source::Access;
+use crate::source::catalogue::Catalogues;
+use crate::source::registry::Registry;
+use crate::source::resolve::Resolver;
+
+/// What the front end knows of this run.
+pub struct Setting {
+    pub offline: bool,
+    /// Whether a person is at a terminal.
+    pub interactive: bool,
+    pub workspace: Option<PathBuf>,
+    pub progress: Arc<dyn Progress>,
+}
+
+impl Default for Setting {
+    fn default() -> Self {
+        Self { offline: false, interactive: false, workspace: None, progress: Arc::new(Silent) }
+    }
+}
 
 pub struct Context {
     pub env: Env,
     pub dirs: Dirs,
     pub offline: bool,
+    interactive: bool,
+    /// The folder that the user is working in.
+    pub workspace: PathBuf,
     pub progress: Arc<dyn Progress>,
+    pub library: Library,
+    pub feedback: Feedback,
+    pub catalogues: Catalogues,
 }
 
 impl Context {
-    pub fn new(env: Env, offline: bool, progress: Arc<dyn Progress>) -> Result<Self> {
-        Ok(Self { dirs: env.dirs()?, env, offline, progress })
+    pub fn new(env: Env, setting: Setting) -> Result<Self> {
+        let dirs = env.dirs()?;
+        let from_variable = || env.var_os("SPM_WORKSPACE").or(env.var_os("SPECMEM_WORKSPACE"));
+        let workspace = setting.workspace.as_deref().or_else(|| from_variable().map(Path::new));
+        Ok(Self {
+            offline: setting.offline,
+            interactive: setting.interactive,
+            workspace: env.absolute(workspace.unwrap_or(&env.cwd)),
+            progress: setting.progress,
+            library: Library::new(vec![Store::new(dirs.data.clone(), Scope::Global)], &dirs.cache),
+            feedback: Feedback::new(&dirs.data),
+            catalogues: Catalogues::new(&dirs.cache),
+            dirs,
+            env,
+        })
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        Settings::file(&self.dirs)
+    }
+
+    pub fn locks(&self) -> PathBuf {
+        self.dirs.cache.join("locks")
+    }
+
+    pub fn access(&self) -> Access<'_> {
+        let Self { env, offline, interactive, progress, .. } = self;
+        Access { env, offline: *offline, interactive: *interactive, progress: &**progress }
+    }
+
+    /// Read afresh each time, so that a running server sees a registry added meanwhile.
+    pub fn registries(&self) -> Result<Vec<Registry>> {
+        Settings::document(&self.dirs)?;
+        Registry::all(&self.env, &self.config_file())
+    }
+
+    pub fn resolver<'a>(&'a self, registries: &'a [Registry]) -> Resolver<'a> {
+        Resolver { access: self.access(), registries, catalogues: &self.catalogues }
     }
 }

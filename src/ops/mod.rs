@@ -3,5 +3,16 @@
 pub mod config;
 pub mod connect;
 mod context;
+pub mod feedback;
+pub mod index;
+pub mod install;
+pub mod list;
+pub mod load;
+pub mod registry;
+pub mod reindex;
+pub mod remove;
+pub mod search;
+pub mod skill_view;
+pub mod stats;
 
-pub use context::Context;
+pub use context::{Context, Setting};

@@ -1,0 +1,90 @@
+//! `spm registry`.
+
+use clap::Subcommand;
+
+use super::page::Page;
+use super::search::registry_failure;
+use super::stats::ago;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::{Error, Result};
+use crate::base::name::Name;
+use crate::ops::Context;
+use crate::ops::registry::{self, Added, Addition, Registries, RegistryView, Removed};
+use crate::source::registry::Kind;
+
+#[derive(Subcommand)]
+pub enum Registry {
+    /// Add a registry; it is asked before the built-in and public ones
+    Add {
+        /// A git URL or a folder
+        url: String,
+        /// What to call it [default: the last part of the URL]
+        #[arg(long)]
+        name: Option<Name>,
+        /// [default: guessed from the URL]
+        #[arg(long, value_enum)]
+        kind: Option<Kind>,
+        /// Take this author's packages from this registry and no other; may be repeated
+        #[arg(long = "scope", value_name = "AUTHOR")]
+        scopes: Vec<Name>,
+    },
+    /// Show the registries, in the order that they are asked
+    #[command(alias = "ls")]
+    List,
+    /// Remove a registry; skills installed from it stay
+    #[command(alias = "rm")]
+    Remove { name: String },
+    /// Fetch the registries' catalogues now
+    Refresh {
+        /// [default: all]
+        names: Vec<String>,
+    },
+}
+
+impl Registry {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        match self {
+            Self::Add { url, name, kind, scopes } => {
+                ui.show(&registry::add(context, Addition { url, name, kind, scopes })?)
+            }
+            Self::List => ui.show(&registry::list(context)?),
+            Self::Remove { name } => ui.show(&registry::remove(context, &name)?),
+            Self::Refresh { names } => ui.show(&registry::refresh(context, &names)?),
+        }
+    }
+}
+
+impl Render for Added {
+    fn render(&self, page: &mut Page) {
+        let RegistryView { name, kind, url, .. } = &self.added;
+        page.done("Added", format_args!("the {kind} registry `{name}` at {url}"));
+        self.warnings.iter().for_each(|warning| page.warn(warning));
+    }
+}
+
+impl Render for Removed {
+    fn render(&self, page: &mut Page) {
+        page.done("Removed", format_args!("the registry `{}`", self.removed));
+    }
+}
+
+impl Render for Registries {
+    fn render(&self, page: &mut Page) {
+        let row = |registry: &RegistryView| {
+            let skills = registry.skills.map_or("-".into(), |skills| skills.to_string());
+            let refreshed = registry.refreshed_at.map_or("never".into(), ago);
+            [
+                registry.name.to_string(),
+                registry.kind.to_string(),
+                skills,
+                refreshed,
+                registry.url.clone(),
+            ]
+        };
+        page.table(["NAME", "KIND", "SKILLS", "FETCHED", "URL"], self.registries.iter().map(row));
+    }
+
+    fn failure(&self) -> Option<Error> {
+        registry_failure(&self.errors)
+    }
+}

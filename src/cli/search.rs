@@ -1,0 +1,74 @@
+//! `spm search`.
+
+use clap::Args;
+
+use super::page::Page;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::{Error, Result};
+use crate::ops::Context;
+use crate::ops::search::{self, Found, LocalHit, MOST_RESULTS, RegistryFailure, RemoteHit, Scope};
+use crate::skill::library::Audience;
+
+#[derive(Args)]
+pub struct Search {
+    /// The task in a few words, a skill's name, or a file name
+    #[arg(required = true)]
+    query: Vec<String>,
+    /// Where to look
+    #[arg(long, value_enum, default_value = "all")]
+    scope: Scope,
+    /// The most results from each place
+    #[arg(short = 'n', long, default_value_t = 10)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=MOST_RESULTS as i64))]
+    limit: u16,
+}
+
+impl Search {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        let query = &self.query.join(" ");
+        let request = search::Request {
+            query,
+            scope: self.scope,
+            limit: self.limit.into(),
+            audience: Audience::Person,
+        };
+        ui.show(&search::search(context, &request)?)
+    }
+}
+
+impl Render for Found {
+    fn render(&self, page: &mut Page) {
+        if !self.local.is_empty() {
+            page.heading("Installed");
+            let row = |hit: &LocalHit| [hit.name.to_string(), hit.trigger.clone()];
+            page.table(["NAME", "TRIGGER"], self.local.iter().map(row));
+        }
+        if let Some(first) = self.remote.first() {
+            page.heading("In registries");
+            let row = |hit: &RemoteHit| {
+                let licence = hit.license.clone().unwrap_or_else(|| "-".into());
+                [hit.name.to_string(), hit.registry.to_string(), licence, hit.trigger.clone()]
+            };
+            page.table(["NAME", "REGISTRY", "LICENCE", "TRIGGER"], self.remote.iter().map(row));
+            page.hint(format_args!("to install one: spm install {}", first.install));
+        }
+        if self.local.is_empty() && self.remote.is_empty() && self.errors.is_empty() {
+            page.line("No skill matches.");
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        registry_failure(&self.errors)
+    }
+}
+
+/// One error for all the registries that failed. Without a network they all say the same.
+pub fn registry_failure(failures: &[RegistryFailure]) -> Option<Error> {
+    let (first, others) = failures.split_first()?;
+    let mut error = first.error.clone();
+    if !others.is_empty() {
+        let names: Vec<_> = others.iter().map(|failure| failure.registry.as_str()).collect();
+        error.message += &format!("; these failed too: {}", names.join(", "));
+    }
+    Some(error)
+}

@@ -1,0 +1,107 @@
+//! How the commands on installed skills read: `list`, `info`, `remove`, `enable`, `disable`, `reindex`.
+
+use super::install::warn_of_skipped;
+use super::page::Page;
+use super::ui::Render;
+use crate::base::text::{count, some_of};
+use crate::ops::list::{Info, Skills};
+use crate::ops::reindex::Reindexed;
+use crate::ops::remove::{Removed, Switched};
+use crate::ops::skill_view::SkillView;
+use crate::skill::card::Companion;
+
+impl Render for Skills {
+    fn render(&self, page: &mut Page) {
+        let row = |skill: &SkillView| {
+            let state = if skill.enabled { "" } else { " (disabled)" };
+            let version = skill.version.clone().unwrap_or_else(|| "-".into());
+            [
+                format!("{}{state}", skill.name),
+                version,
+                skill.tokens_estimate.to_string(),
+                skill.trigger.clone(),
+            ]
+        };
+        if self.skills.is_empty() {
+            page.line("No skills are installed.");
+            page.hint("find one with `spm search WORDS`, or try `spm install docx`");
+        } else {
+            page.table(["NAME", "VERSION", "TOKENS", "TRIGGER"], self.skills.iter().map(row));
+        }
+        if !self.missing.is_empty() {
+            page.warn(format_args!("the folder is gone for {}", some_of(&self.missing, 8)));
+            page.hint("install those again, or run `spm reindex` to forget them");
+        }
+    }
+}
+
+impl Render for Info {
+    fn render(&self, page: &mut Page) {
+        let skill = &self.skill;
+        page.heading(skill.title());
+        page.line(&skill.description);
+        page.line("");
+        let state = match (skill.enabled, self.model_invocable) {
+            (false, _) => "disabled",
+            (_, false) => "not listed to models (disable-model-invocation)",
+            _ => "",
+        };
+        let is_own_trigger =
+            skill.trigger.split_whitespace().ne(skill.description.split_whitespace());
+        let works_with: Vec<_> = self.works_with.iter().map(Companion::skill).collect();
+        let needs: Vec<_> =
+            self.dependencies.iter().map(|(name, range)| format!("{name} {range}")).collect();
+        page.fields(&[
+            ("State", state.to_owned()),
+            ("Trigger", if is_own_trigger { skill.trigger.clone() } else { String::new() }),
+            ("Tags", skill.tags.join(", ")),
+            ("File patterns", skill.file_patterns.join(", ")),
+            ("Works with", works_with.join(", ")),
+            ("Depends on", needs.join(", ")),
+            ("Permissions", self.permissions.join(", ")),
+            ("Priority", skill.priority.to_string()),
+            ("Tokens", skill.tokens_estimate.to_string()),
+            ("Confidence", self.confidence.map_or("no feedback yet".into(), |c| format!("{c:.2}"))),
+            ("Author", skill.author.clone().unwrap_or_default()),
+            ("Licence", skill.license.clone().unwrap_or_else(|| "not stated".into())),
+            ("Source", skill.source.clone()),
+            (
+                "Source folder",
+                skill.source_path.as_ref().map(ToString::to_string).unwrap_or_default(),
+            ),
+            ("Commit", skill.commit.clone().unwrap_or_default()),
+            ("Path", skill.path.display().to_string()),
+            ("Files", some_of(&self.files, 12)),
+        ]);
+    }
+}
+
+impl Render for Removed {
+    fn render(&self, page: &mut Page) {
+        self.removed.iter().for_each(|name| page.done("Removed", name));
+        self.backups
+            .iter()
+            .for_each(|path| page.done("Kept", format_args!("your edits in {}", path.display())));
+    }
+}
+
+impl Render for Switched {
+    fn render(&self, page: &mut Page) {
+        for skill in &self.skills {
+            page.done(if skill.enabled { "Enabled" } else { "Disabled" }, &skill.name);
+        }
+    }
+}
+
+impl Render for Reindexed {
+    fn render(&self, page: &mut Page) {
+        self.adopted
+            .iter()
+            .for_each(|name| page.done("Found", format_args!("{name}, which was not listed")));
+        self.dropped
+            .iter()
+            .for_each(|name| page.done("Forgot", format_args!("{name}, whose folder is gone")));
+        page.done("Indexed", count(self.skills, "skill"));
+        warn_of_skipped(page, &self.skipped);
+    }
+}

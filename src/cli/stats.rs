@@ -1,0 +1,129 @@
+//! `spm rate` and `spm stats`.
+
+use clap::Args;
+use jiff::Timestamp;
+
+use super::page::Page;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::Result;
+use crate::base::text::{count, some_of};
+use crate::ops::Context;
+use crate::ops::feedback::{self, Recorded};
+use crate::ops::stats::{SkillStats, Stats};
+use crate::skill::feedback::{Outcome, Record, Verdict};
+
+#[derive(Args)]
+pub struct Rate {
+    /// An installed skill
+    name: String,
+    /// From 1 (useless) to 5 (excellent); only your newest rating counts
+    #[arg(short, long, value_parser = clap::value_parser!(u8).range(1..=5))]
+    score: u8,
+    /// A note for `spm stats NAME`
+    #[arg(short, long)]
+    comment: Option<String>,
+}
+
+impl Rate {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        ui.show(&feedback::record(
+            context,
+            &self.name,
+            Verdict::Rating(self.score),
+            self.comment.as_deref(),
+        )?)
+    }
+}
+
+impl Render for Recorded {
+    fn render(&self, page: &mut Page) {
+        let (verdict, confidence) = (verdict(self.verdict), confidence(self.confidence));
+        page.done(
+            "Recorded",
+            format_args!("{}: {verdict}; its confidence is now {confidence}", self.skill),
+        );
+    }
+}
+
+impl Render for Stats {
+    fn render(&self, page: &mut Page) {
+        let (used, unused): (Vec<_>, Vec<_>) = self.skills.iter().partition(|skill| skill.uses > 0);
+        if used.is_empty() {
+            page.line(if unused.is_empty() {
+                "No skills are installed."
+            } else {
+                "No feedback yet."
+            });
+            page.hint(
+                "models report after they use a skill; you can too: `spm rate NAME --score 1-5`",
+            );
+            return;
+        }
+        let headers =
+            ["SKILL", "USES", "OK", "PART", "FAIL", "WRONG", "RATING", "CONFIDENCE", "LAST USE"];
+        page.table(headers, used.iter().map(|skill| row(skill)));
+
+        let to_review: Vec<_> =
+            used.iter().filter_map(|skill| Some((&skill.name, skill.review?))).collect();
+        if let Some((first, _)) = to_review.first() {
+            page.heading("To review");
+            to_review.iter().for_each(|(name, why)| page.line(format_args!("{name}: {why}")));
+            page.hint(format_args!(
+                "`spm stats {first}` shows comments; `spm disable {first}` hides it from models"
+            ));
+        }
+        if !unused.is_empty() {
+            page.heading(format_args!("No feedback yet ({})", count(unused.len(), "skill")));
+            page.line(some_of(&unused.iter().map(|skill| &skill.name).collect::<Vec<_>>(), 10));
+        }
+        for history in used.iter().filter_map(|skill| skill.history.as_ref()) {
+            page.heading("History");
+            history.iter().for_each(|record| page.line(history_line(record)));
+        }
+    }
+}
+
+fn row(skill: &SkillStats) -> [String; 9] {
+    [
+        skill.name.to_string(),
+        skill.uses.to_string(),
+        skill.success.to_string(),
+        skill.partial.to_string(),
+        skill.failure.to_string(),
+        skill.false_trigger.to_string(),
+        skill.rating.map_or("-".into(), |score| format!("{score}/5")),
+        confidence(skill.confidence),
+        skill.last_used.map(ago).unwrap_or_default(),
+    ]
+}
+
+fn history_line(record: &Record) -> String {
+    let version =
+        record.version.as_ref().map(|version| format!(" (version {version})")).unwrap_or_default();
+    let comment = record.comment.as_ref().map(|text| format!(": {}", text.replace('\n', "\n    ")));
+    let at = record.at.strftime("%Y-%m-%d %H:%M UTC");
+    format!("{at}  {}{version}{}", verdict(record.verdict), comment.unwrap_or_default())
+}
+
+fn verdict(verdict: Verdict) -> String {
+    match verdict {
+        Verdict::Rating(score) => format!("rated {score}/5"),
+        Verdict::Outcome(Outcome::Success) => "success".into(),
+        Verdict::Outcome(Outcome::Partial) => "partial".into(),
+        Verdict::Outcome(Outcome::Failure) => "failure".into(),
+        Verdict::Outcome(Outcome::FalseTrigger) => "false trigger".into(),
+    }
+}
+
+fn confidence(confidence: Option<f64>) -> String {
+    confidence.map_or("-".into(), |confidence| format!("{confidence:.2}"))
+}
+
+pub fn ago(then: Timestamp) -> String {
+    match Timestamp::now().duration_since(then).as_mins() {
+        ..1 => "just now".into(),
+        minutes @ ..60 => format!("{minutes}m ago"),
+        minutes @ ..2880 => format!("{}h ago", minutes / 60),
+        minutes => format!("{}d ago", minutes / 1440),
+    }
+}

@@ -1,0 +1,142 @@
+//! Puts a question to the user, on either era of the protocol. The answer comes from the client,
+//! never from a tool's arguments, so a model cannot give it.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rmcp::RoleServer;
+use rmcp::model::{
+    CallToolRequestParams, ClientResult, ElicitRequest, ElicitResult, ElicitationAction,
+    InputRequest, InputRequiredResult, ProtocolVersion, ServerRequest,
+};
+use rmcp::service::RequestContext;
+use serde_json::json;
+
+use super::Session;
+use super::tools::Reply;
+use crate::base::error::{Code, Error, Result};
+use crate::base::lock::hold;
+
+/// A waiting question holds staged files, so there are few, and not for long.
+const LIFETIME: Duration = Duration::from_secs(15 * 60);
+const MOST_WAITING: usize = 16;
+const ANSWER: &str = "approve";
+
+pub type Approved = Box<dyn FnOnce(&Session) -> Result<Reply> + Send>;
+
+pub struct Question {
+    pub message: String,
+    /// What the user can run instead.
+    pub command: String,
+    pub approved: Approved,
+}
+
+pub enum Asked {
+    Yes(Approved),
+    /// The client will ask, and call again with the answer.
+    Later(InputRequiredResult),
+}
+
+#[derive(Default)]
+pub struct Approvals(Mutex<HashMap<String, Waiting>>);
+
+struct Waiting {
+    question: Question,
+    /// The call that raised the question; an answer counts for no other.
+    call: String,
+    since: Instant,
+}
+
+pub fn call_identity(call: &CallToolRequestParams) -> String {
+    let mut arguments = serde_json::Value::from(call.arguments.clone().unwrap_or_default());
+    arguments.sort_all_objects();
+    format!("{} {arguments}", call.name)
+}
+
+impl Approvals {
+    pub async fn ask(
+        &self,
+        question: Question,
+        call: String,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Asked> {
+        let elicitation = context.client_capabilities().and_then(|able| able.elicitation.clone());
+        // An empty capability means forms, as it did before there were modes.
+        if !elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none()) {
+            return Err(question.unanswerable());
+        }
+        let request = question.request()?;
+        if context
+            .protocol_version()
+            .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
+        {
+            let requests = [(ANSWER.to_owned(), InputRequest::Elicitation(request))].into();
+            return Ok(Asked::Later(InputRequiredResult::new(
+                Some(requests),
+                Some(self.keep(question, call)),
+            )));
+        }
+        let asking = context.peer.send_request(ServerRequest::ElicitRequest(request));
+        match context.ct.run_until_cancelled(asking).await {
+            Some(Ok(ClientResult::ElicitResult(answer))) => {
+                question.decide(&answer).map(Asked::Yes)
+            }
+            _ => Err(question.unanswerable()),
+        }
+    }
+
+    fn keep(&self, question: Question, call: String) -> String {
+        let mut waiting = hold(&self.0);
+        waiting.retain(|_, entry| entry.since.elapsed() < LIFETIME);
+        let oldest =
+            waiting.iter().min_by_key(|(_, entry)| entry.since).map(|(state, _)| state.clone());
+        if let Some(oldest) = oldest.filter(|_| waiting.len() >= MOST_WAITING) {
+            waiting.remove(&oldest);
+        }
+        let state = uuid::Uuid::new_v4().to_string();
+        waiting.insert(state.clone(), Waiting { question, call, since: Instant::now() });
+        state
+    }
+
+    /// The verdict that a repeated call carries. `None` if it answers no waiting question, so
+    /// that a forged, expired or replayed answer only gets the question asked again.
+    pub fn resume(&self, call: &CallToolRequestParams) -> Option<Result<Approved>> {
+        let waiting = hold(&self.0).remove(call.request_state.as_ref()?)?;
+        let answer = call.input_responses.as_ref()?.get(ANSWER)?;
+        let answer = serde_json::from_value(answer.clone()).ok()?;
+        let is_current = waiting.since.elapsed() < LIFETIME && waiting.call == call_identity(call);
+        is_current.then(|| waiting.question.decide(&answer))
+    }
+}
+
+impl Question {
+    fn request(&self) -> Result<ElicitRequest> {
+        let field = json!({ "type": "boolean", "title": "Install it", "default": true });
+        Ok(ElicitRequest::new(serde_json::from_value(json!({
+            "mode": "form",
+            "message": self.message,
+            "requestedSchema": { "type": "object", "properties": { ANSWER: field } },
+        }))?))
+    }
+
+    fn decide(self, answer: &ElicitResult) -> Result<Approved> {
+        let unticked =
+            answer.content.as_ref().and_then(|form| form.get(ANSWER)).is_some_and(|a| *a != true);
+        if answer.action == ElicitationAction::Accept && !unticked {
+            return Ok(self.approved);
+        }
+        Err(Error::new(Code::Declined, "the user did not approve, so nothing was installed").hint(
+            format!("go on without it; if they change their mind, they can run `{}`", self.command),
+        ))
+    }
+
+    fn unanswerable(self) -> Error {
+        Error::new(
+            Code::ApprovalRequired,
+            "only the user can approve an install, and this client cannot ask them",
+        )
+        .hint(format!("ask the user to run `{}`", self.command))
+        .details(json!({ "command": self.command, "plan": self.message }))
+    }
+}

@@ -1,0 +1,38 @@
+//! The MCP server: parse a call, run one operation, render its report.
+
+mod approval;
+mod params;
+mod server;
+mod session;
+mod stdio;
+mod tools;
+
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+
+use crate::base::error::{Code, Error, Result};
+pub use session::Session;
+pub use tools::Set;
+
+/// Serves one client on stdin and stdout, until it goes away.
+pub fn serve_stdio(session: Session) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .max_blocking_threads(16)
+        .build()?;
+    let served = runtime.block_on(async {
+        match server::Server::start(session).serve(stdio::Stdio::start()).await {
+            Ok(running) => running.waiting().await.map(drop).map_err(Error::internal),
+            Err(
+                ServerInitializeError::ConnectionClosed(_)
+                | ServerInitializeError::TransportError { .. },
+            ) => Ok(()),
+            Err(cause) => {
+                Err(Error::new(Code::Io, format!("the client's handshake failed: {cause}")))
+            }
+        }
+    });
+    // Nobody is left to wait for a download that is still running.
+    runtime.shutdown_background();
+    served
+}

@@ -1,0 +1,201 @@
+//! The protocol's methods. All work that touches a disk runs off the protocol's thread, so
+//! nothing slow holds up a ping.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use rmcp::model::*;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext, SubscriptionSink};
+use rmcp::{Peer, RoleServer, ServerHandler};
+
+use super::Session;
+use super::approval::{Approvals, Approved, Asked, call_identity};
+use super::tools::{self, Reply};
+use crate::base::error::{Error, Result};
+use crate::base::lock::hold;
+use crate::search::Generation;
+
+/// How often an idle server looks for another process's changes.
+const POLL: Duration = Duration::from_secs(2);
+
+type Answer<T> = std::result::Result<T, ErrorData>;
+
+pub struct Server(Arc<Shared>);
+
+struct Shared {
+    session: Session,
+    approvals: Approvals,
+    /// The generation that the client last heard of.
+    announced: Mutex<Option<Generation>>,
+    listeners: Mutex<Vec<Listener>>,
+}
+
+/// Before 2026-07-28 every client hears of changes; since then, only one that subscribes.
+#[derive(Clone)]
+enum Listener {
+    Peer(Peer<RoleServer>),
+    Subscription(SubscriptionSink),
+}
+
+impl Server {
+    pub fn start(session: Session) -> Self {
+        let (approvals, announced, listeners) = Default::default();
+        let shared = Arc::new(Shared { session, approvals, announced, listeners });
+        tokio::spawn(watch(Arc::downgrade(&shared)));
+        Self(shared)
+    }
+
+    /// Runs a tool, and whatever it does once approved.
+    async fn run(
+        &self,
+        mut work: Approved,
+        call: String,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse> {
+        loop {
+            work = match self.0.run(work).await? {
+                Reply::Texts(texts) => {
+                    return Ok(CallToolResult::success(
+                        texts.into_iter().map(ContentBlock::text).collect(),
+                    )
+                    .into());
+                }
+                Reply::Ask(question) => {
+                    match self.0.approvals.ask(question, call.clone(), context).await? {
+                        Asked::Yes(approved) => approved,
+                        Asked::Later(request) => {
+                            return Ok(CallToolResponse::InputRequired(request));
+                        }
+                    }
+                }
+            };
+        }
+    }
+
+    async fn instructions(&self) -> Answer<Option<String>> {
+        self.0.run(|session| Ok(session.instructions())).await.map_err(protocol_error)
+    }
+}
+
+impl Shared {
+    /// Does blocking work, then announces any change to the skills. A panic becomes an error.
+    async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.clone();
+        let working =
+            tokio::task::spawn_blocking(move || (work(&shared.session), shared.has_changed()));
+        let (done, changed) = working.await.map_err(Error::internal)?;
+        if changed {
+            let listeners = hold(&self.listeners).clone();
+            for listener in listeners {
+                // Sending fails only when the client has stopped listening.
+                let _sent = match listener {
+                    Listener::Peer(peer) => peer.notify_tool_list_changed().await.is_ok(),
+                    Listener::Subscription(sink) => sink.notify_tool_list_changed().await.is_ok(),
+                };
+            }
+        }
+        done
+    }
+
+    fn has_changed(&self) -> bool {
+        let mut announced = hold(&self.announced);
+        let now = self.session.context.library.generation();
+        now.is_ok_and(|now| announced.replace(now).is_some_and(|before| before != now))
+    }
+}
+
+async fn watch(server: Weak<Shared>) {
+    loop {
+        tokio::time::sleep(POLL).await;
+        let Some(shared) = server.upgrade() else { return };
+        if !hold(&shared.listeners).is_empty() {
+            let _nothing_can_fail = shared.run(|_| Ok(())).await;
+        }
+    }
+}
+
+fn protocol_error(error: Error) -> ErrorData {
+    ErrorData::internal_error(error.message.clone(), serde_json::to_value(error).ok())
+}
+
+impl ServerHandler for Server {
+    /// rmcp also calls this to check capabilities, so the instructions are added elsewhere.
+    fn get_info(&self) -> ServerConfig {
+        let capabilities =
+            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("spm", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Answer<InitializeResult> {
+        let mut result = self.negotiate_initialize(&request)?;
+        context.peer.set_peer_info(request);
+        result.instructions = self.instructions().await?;
+        Ok(result)
+    }
+
+    async fn discover(&self, _: RequestContext<RoleServer>) -> Answer<DiscoverResult> {
+        let mut info = self.get_info();
+        info.instructions = self.instructions().await?;
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let mut listeners = hold(&self.0.listeners);
+        listeners.retain(|listener| !matches!(listener, Listener::Peer(_)));
+        listeners.push(Listener::Peer(context.peer));
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(requested.intersection(&SubscriptionFilter::builder().tools_list_changed().build()))
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
+        hold(&self.0.listeners).push(Listener::Subscription(context.sink().clone()));
+        context.cancelled().await;
+        let is_this = |l: &Listener| matches!(l, Listener::Subscription(sink) if sink.id() == context.sink().id());
+        hold(&self.0.listeners).retain(|listener| !is_this(listener));
+        Ok(())
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Answer<ListToolsResult> {
+        let tools = self.0.run(|session| Ok(tools::list(session))).await.map_err(protocol_error)?;
+        Ok(ListToolsResult::with_all_items(tools))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Answer<CallToolResponse> {
+        let tool = tools::find(&self.0.session, &call.name)
+            .map_err(|e| ErrorData::invalid_params(e, None))?;
+        let identity = if tool.may_ask() { call_identity(&call) } else { String::new() };
+        let work = self.0.approvals.resume(&call).unwrap_or_else(|| {
+            Ok(Box::new(move |session| tool.call(session, call.arguments.unwrap_or_default())))
+        });
+        let done = match work {
+            Ok(work) => self.run(work, identity, &context).await,
+            Err(declined) => Err(declined),
+        };
+        done.or_else(|error| {
+            let text =
+                serde_json::to_string(&error).map_err(|cause| protocol_error(cause.into()))?;
+            Ok(CallToolResult::error(vec![ContentBlock::text(text)]).into())
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! What the server knows of one client.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde::Serialize;
+
+use super::tools::Set;
+use crate::base::error::Result;
+use crate::base::lock::hold;
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::text;
+use crate::client::Delivery;
+use crate::ops::load::Loaded;
+use crate::ops::{self, Context};
+use crate::search::Generation;
+
+pub struct Session {
+    pub context: Arc<Context>,
+    pub delivery: Delivery,
+    pub(super) sets: Vec<Set>,
+    /// The generation that the client's instructions describe.
+    briefed: OnceLock<Generation>,
+    loaded: Mutex<Vec<LoadedSkill>>,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct LoadedSkill {
+    name: Name,
+    version: Option<String>,
+    pub tokens: usize,
+    /// The tokens of each page, so that loading one again does not count twice.
+    #[serde(skip)]
+    pages: BTreeMap<(RelPath, usize), usize>,
+}
+
+impl Session {
+    pub fn new(context: Arc<Context>, delivery: Delivery, sets: Vec<Set>) -> Self {
+        Self { context, delivery, sets, briefed: OnceLock::new(), loaded: Mutex::default() }
+    }
+
+    pub(super) fn offers(&self, set: Set) -> bool {
+        if self.sets.is_empty() {
+            set.is_default()
+        } else {
+            self.sets.contains(&set) || self.sets.contains(&Set::All)
+        }
+    }
+
+    /// A store that cannot be read must not stop the handshake: the model can tell the user why.
+    pub(super) fn instructions(&self) -> Option<String> {
+        let brief = || {
+            let generation = self.context.library.generation()?;
+            self.briefed.get_or_init(|| generation);
+            ops::index::instructions(&self.context, self.delivery)
+        };
+        let explain = |error| format!("spm cannot read the installed skills: {error}");
+        self.offers(Set::Skills).then(|| brief().unwrap_or_else(explain))
+    }
+
+    pub(super) fn load_description(&self) -> Result<String> {
+        let mut delivery = self.delivery;
+        // Instructions are sent once, so only the description can tell of a later install.
+        if delivery.description == 0
+            && self.briefed.get() != Some(&self.context.library.generation()?)
+        {
+            delivery.description = Delivery::default().description;
+        }
+        ops::index::load_description(&self.context, delivery)
+    }
+
+    pub(super) fn note_load(&self, load: &Loaded) {
+        let mut loaded = hold(&self.loaded);
+        let name = &load.metadata.name;
+        let position = loaded.iter().position(|skill| skill.name == *name).unwrap_or_else(|| {
+            loaded.push(LoadedSkill {
+                name: name.clone(),
+                version: None,
+                tokens: 0,
+                pages: BTreeMap::new(),
+            });
+            loaded.len() - 1
+        });
+        let skill = &mut loaded[position];
+        skill.version.clone_from(&load.metadata.version);
+        skill.pages.insert((load.file.clone(), load.metadata.page), text::tokens(&load.text));
+        skill.tokens = skill.pages.values().sum();
+    }
+
+    pub(super) fn loaded(&self) -> Vec<LoadedSkill> {
+        hold(&self.loaded).clone()
+    }
+}

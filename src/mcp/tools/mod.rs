@@ -1,0 +1,133 @@
+//! The tools. Each is one handler and one row in its set's table.
+
+mod skills;
+
+use rmcp::model::{MetaObject, ToolAnnotations};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::Session;
+use super::approval::Question;
+use super::params::{self, Param};
+use crate::base::error::Result;
+use crate::base::text;
+
+const TABLES: &[(Set, &[Tool])] = &[(Set::Skills, skills::TOOLS)];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Set {
+    Skills,
+    All,
+}
+
+impl std::fmt::Display for Set {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Set {
+    pub(super) fn is_default(self) -> bool {
+        matches!(self, Self::Skills)
+    }
+}
+
+pub struct Tool {
+    name: &'static str,
+    about: About,
+    params: &'static [Param],
+    effect: Effect,
+    handler: fn(&Session, Arguments) -> Result<Reply>,
+}
+
+enum About {
+    Fixed(&'static str),
+    /// The description carries the skill index, so the client must show it without being asked.
+    Index,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    Reads,
+    ReadsRegistries,
+    Records,
+    Installs,
+}
+
+pub enum Reply {
+    Texts(Vec<String>),
+    Ask(Question),
+}
+
+/// A call's arguments, already checked against the tool's parameters.
+struct Arguments(Value);
+
+impl Arguments {
+    fn parse<T: DeserializeOwned>(self) -> Result<T> {
+        Ok(serde_json::from_value(self.0)?)
+    }
+}
+
+impl Reply {
+    /// Text only: given `structuredContent` too, some clients discard the text.
+    fn json(report: &impl Serialize) -> Result<Self> {
+        Ok(Self::Texts(vec![serde_json::to_string(report)?]))
+    }
+}
+
+fn offered(session: &Session) -> impl Iterator<Item = &'static Tool> {
+    TABLES.iter().filter(|(set, _)| session.offers(*set)).flat_map(|(_, tools)| *tools)
+}
+
+pub fn list(session: &Session) -> Vec<rmcp::model::Tool> {
+    offered(session).map(|tool| tool.describe(session)).collect()
+}
+
+pub fn find(session: &Session, name: &str) -> Result<&'static Tool, String> {
+    offered(session).find(|tool| tool.name == name).ok_or_else(|| {
+        let names: Vec<_> = offered(session).map(|tool| tool.name).collect();
+        format!(
+            "there is no tool `{}`; the tools are {}",
+            text::shorten(name, 80),
+            names.join(", ")
+        )
+    })
+}
+
+impl Tool {
+    pub fn call(&self, session: &Session, arguments: Map<String, Value>) -> Result<Reply> {
+        (self.handler)(session, Arguments(params::check(self.params, arguments)?))
+    }
+
+    pub fn may_ask(&self) -> bool {
+        self.effect == Effect::Installs
+    }
+
+    fn describe(&self, session: &Session) -> rmcp::model::Tool {
+        let about = match self.about {
+            About::Fixed(text) => text.to_owned(),
+            About::Index => {
+                session.load_description().unwrap_or_else(|error| format!("Load a skill. {error}"))
+            }
+        };
+        let annotations = match self.effect {
+            Effect::Reads | Effect::ReadsRegistries => ToolAnnotations::new().read_only(true),
+            Effect::Records | Effect::Installs => {
+                ToolAnnotations::new().read_only(false).destructive(false)
+            }
+        };
+        let annotations = annotations
+            .open_world(matches!(self.effect, Effect::ReadsRegistries | Effect::Installs));
+        let tool = rmcp::model::Tool::new(self.name, about, params::schema(self.params))
+            .with_annotations(annotations);
+        match self.about {
+            About::Index => tool.with_meta(MetaObject(Map::from_iter([(
+                "anthropic/alwaysLoad".into(),
+                true.into(),
+            )]))),
+            About::Fixed(_) => tool,
+        }
+    }
+}

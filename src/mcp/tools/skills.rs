@@ -1,0 +1,212 @@
+//! The `skills` set.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{About, Arguments, Effect, Reply, Tool};
+use crate::base::error::{Code, Error, Result};
+use crate::base::settings::{Approval, Settings};
+use crate::base::text;
+use crate::mcp::Session;
+use crate::mcp::approval::Question;
+use crate::mcp::params::Kind::{Flag, OneOf, Text, Whole};
+use crate::mcp::params::{UNBOUNDED, optional, required};
+use crate::ops::install::{self, Choice, Offer, Plan};
+use crate::ops::{self, search};
+use crate::skill::feedback::{Outcome, Verdict};
+use crate::skill::library::Audience;
+use crate::source::reference::Package;
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "skill_list",
+        about: About::Fixed("List the installed skills, a page at a time."),
+        params: &[optional("cursor", Text, "The last page's next_cursor")],
+        effect: Effect::Reads,
+        handler: list,
+    },
+    Tool {
+        name: "skill_load",
+        about: About::Index,
+        params: &[
+            required("name", Text, ""),
+            optional("file", Text, "A bundled file, from `files`"),
+            optional("page", Whole(1, UNBOUNDED), ""),
+            optional("compact", Flag, "The short version, if there is one"),
+        ],
+        effect: Effect::Reads,
+        handler: load,
+    },
+    Tool {
+        name: "skill_context",
+        about: About::Fixed("Show which skills are loaded and how many tokens they take."),
+        params: &[],
+        effect: Effect::Reads,
+        handler: context,
+    },
+    Tool {
+        name: "skill_search",
+        about: About::Fixed(
+            "Find skills for a task. Searches those installed; scope `remote` searches registries.",
+        ),
+        params: &[
+            required("query", Text, "The task in a few words, or a file name"),
+            optional("scope", OneOf(&["local", "remote", "all"]), ""),
+            optional("limit", Whole(1, search::MOST_RESULTS as i64), "Default 10"),
+        ],
+        effect: Effect::ReadsRegistries,
+        handler: search,
+    },
+    Tool {
+        name: "skill_feedback",
+        about: About::Fixed(
+            "After using a skill, report how it went. false_trigger: it did not fit the task.",
+        ),
+        params: &[
+            required("name", Text, ""),
+            required("result", OneOf(&["success", "partial", "failure", "false_trigger"]), ""),
+            optional("comment", Text, "What was wrong or missing"),
+        ],
+        effect: Effect::Records,
+        handler: feedback,
+    },
+    Tool {
+        name: "skill_install",
+        about: About::Fixed("Install a skill from a registry. The user is asked to approve."),
+        params: &[
+            required("name", Text, "A search result's `install` value"),
+            optional("version", Text, "A version or range"),
+        ],
+        effect: Effect::Installs,
+        handler: install,
+    },
+];
+
+fn list(session: &Session, arguments: Arguments) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Call {
+        cursor: Option<String>,
+    }
+    let call: Call = arguments.parse()?;
+    Reply::json(&ops::list::page(
+        &session.context,
+        call.cursor.as_deref(),
+        session.delivery.page_bytes,
+    )?)
+}
+
+fn load(session: &Session, arguments: Arguments) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Call {
+        name: String,
+        file: Option<String>,
+        page: Option<usize>,
+        compact: Option<bool>,
+    }
+    let call: Call = arguments.parse()?;
+    let request = ops::load::Request {
+        name: &call.name,
+        file: call.file.as_deref(),
+        page: call.page.unwrap_or(1),
+        compact: call.compact.unwrap_or(false),
+        page_bytes: session.delivery.page_bytes,
+    };
+    let loaded = ops::load::load(&session.context, &request)?;
+    session.note_load(&loaded);
+    let metadata = format!(r#"{{"metadata":{}}}"#, serde_json::to_string(&loaded.metadata)?);
+    Ok(Reply::Texts(vec![metadata, loaded.text]))
+}
+
+fn context(session: &Session, _: Arguments) -> Result<Reply> {
+    let loaded = session.loaded();
+    let used: usize = loaded.iter().map(|skill| skill.tokens).sum();
+    Reply::json(&json!({
+        "loaded": loaded,
+        "tokens_used": used,
+        "tokens_available": Settings::load(&session.context.dirs)?.context.budget.saturating_sub(used),
+        "total_skills": session.context.library.offered_count()?,
+    }))
+}
+
+fn search(session: &Session, arguments: Arguments) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Call {
+        query: String,
+        scope: Option<search::Scope>,
+        limit: Option<usize>,
+    }
+    let call: Call = arguments.parse()?;
+    let request = search::Request {
+        query: &call.query,
+        scope: call.scope.unwrap_or(search::Scope::Local),
+        limit: call.limit.unwrap_or(10),
+        audience: Audience::Model,
+    };
+    let mut found = search::search(&session.context, &request)?;
+    // 790 characters for each result asked for keeps the default reply within every client's cut.
+    while serde_json::to_vec(&found)?.len() > request.limit.max(10) * 790 {
+        if found.remote.pop().is_none() && found.local.pop().is_none() {
+            break;
+        }
+    }
+    Reply::json(&found)
+}
+
+fn feedback(session: &Session, arguments: Arguments) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Call {
+        name: String,
+        result: Outcome,
+        comment: Option<String>,
+    }
+    let call: Call = arguments.parse()?;
+    let verdict = Verdict::Outcome(call.result);
+    Reply::json(&ops::feedback::record(
+        &session.context,
+        &call.name,
+        verdict,
+        call.comment.as_deref(),
+    )?)
+}
+
+fn install(session: &Session, arguments: Arguments) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Call {
+        name: String,
+        version: Option<String>,
+    }
+    let (call, context): (Call, _) = (arguments.parse()?, &session.context);
+    // A model may name a package only: a folder or a URL would let it read or fetch anything.
+    let mut package = Package::parse(call.name.trim())?.ok_or_else(|| {
+        Error::new(
+            Code::InvalidArgument,
+            "`name` must be a registry's skill, as `name` or `author/name`",
+        )
+        .hint("the user can install a folder or a URL with `spm install`")
+    })?;
+    if let Some(version) = call.version.filter(|version| !version.trim().is_empty()) {
+        package.range = Some(version.parse()?);
+    }
+    let offer = Offer::fetch_package(context, &package)?;
+    let plan = Plan::new(context, &[(offer, Choice::Implied)], install::Options::default())?;
+    plan.check(context)?;
+
+    let message = plan.question();
+    let apply = |session: &Session| {
+        let report = install::apply(&session.context, plan)?;
+        let skill = report.installed.first().map(|installed| &installed.skill);
+        let skill = skill.ok_or_else(|| Error::internal("an install did nothing"))?;
+        Reply::json(&json!({
+            "installed": true,
+            "name": skill.name,
+            "version": skill.version,
+            "tokens_estimate": skill.tokens_estimate,
+        }))
+    };
+    if Settings::load(&context.dirs)?.install.approval == Approval::Client {
+        return apply(session);
+    }
+    let range = package.range.as_ref().map(|range| format!("@{range}")).unwrap_or_default();
+    let command = format!("spm install {}", text::shell_word(&format!("{package}{range}")));
+    Ok(Reply::Ask(Question { message, command, approved: Box::new(apply) }))
+}

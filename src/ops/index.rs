@@ -1,0 +1,100 @@
+//! What a client's model is told about the installed skills.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Context;
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::client::Delivery;
+use crate::skill::confidence::{PRIOR, confidence};
+use crate::skill::index::{Index, capacity};
+use crate::skill::library::Offer;
+use crate::skill::patterns;
+
+const LOAD_DESCRIPTION: &str = "Load a skill's instructions by name, or one of its bundled files. \
+If `pages` is over 1, load the other pages too.";
+
+#[derive(Serialize)]
+pub struct Briefing {
+    /// The server's instructions.
+    pub instructions: String,
+    /// That of `skill_load`.
+    pub description: String,
+    /// Whether the client passes the instructions on to its model.
+    #[serde(skip)]
+    pub instructions_arrive: bool,
+    pub total: usize,
+}
+
+pub fn briefing(context: &Context, delivery: Delivery) -> Result<Briefing> {
+    Ok(Briefing {
+        instructions: instructions(context, delivery)?,
+        description: load_description(context, delivery)?,
+        instructions_arrive: delivery.instructions > 0,
+        total: context.library.offered_count()?,
+    })
+}
+
+/// A client that drops instructions today is still sent some, in case it stops.
+pub fn instructions(context: &Context, delivery: Delivery) -> Result<String> {
+    let budget =
+        if delivery.instructions > 0 { delivery } else { Delivery::default() }.instructions;
+    Ok(ranked(context, budget)?.render(budget))
+}
+
+pub fn load_description(context: &Context, delivery: Delivery) -> Result<String> {
+    Ok(match delivery.description.checked_sub(LOAD_DESCRIPTION.len() + 1) {
+        Some(budget) => format!("{LOAD_DESCRIPTION}\n{}", ranked(context, budget)?.render(budget)),
+        None => LOAD_DESCRIPTION.to_owned(),
+    })
+}
+
+/// Reads only the skills that could appear, so the cost does not grow with the library.
+fn ranked(context: &Context, budget: usize) -> Result<Index> {
+    let library = &context.library;
+    library.generation()?;
+    let (most_names, most_rows) = capacity(budget);
+    let histories = context.feedback.histories()?;
+    let patterns = library.patterns()?;
+    let matching = match patterns.is_empty() {
+        true => BTreeSet::new(),
+        false => patterns::matching(patterns, &patterns::sample(&context.workspace)),
+    };
+
+    // Only a pattern or feedback can lift a skill from beyond the first few, or sink one.
+    let mut offers = library.offered(most_names + histories.len())?;
+    let mut known: BTreeSet<Name> = offers.iter().map(|offer| offer.name.clone()).collect();
+    let mut standings = std::collections::HashMap::new();
+    let now = Timestamp::now();
+    for name in matching.iter().chain(histories.keys()) {
+        let Some(skill) = library.get(name)?.filter(|skill| skill.is_offered()) else { continue };
+        if known.insert(name.clone()) {
+            offers.push(Offer {
+                name: name.clone(),
+                scope: skill.scope,
+                priority: skill.card().priority,
+            });
+        }
+        let history = histories.get(name).map_or(&[][..], Vec::as_slice);
+        standings.insert(
+            name,
+            (confidence(history, skill.card().version.as_deref(), now), history.len()),
+        );
+    }
+    offers.sort_by_cached_key(|offer| {
+        let (confidence, uses) = standings.get(&offer.name).copied().unwrap_or_default();
+        // Whole percents, so that slow decay seldom reorders the text and spoils a prompt cache.
+        let percent = (confidence.unwrap_or(PRIOR) * 100.0).round() as u8;
+        let merit = (matching.contains(&offer.name), offer.priority, percent, uses);
+        (offer.scope, Reverse(merit), offer.name.clone())
+    });
+
+    let names: Vec<_> = offers.into_iter().take(most_names).map(|offer| offer.name).collect();
+    let cards = names.iter().take(most_rows).map_while(|name| library.get(name).transpose());
+    let cards = cards.map(|skill| Ok(skill?.receipt.card)).collect::<Result<_>>()?;
+    Ok(Index { total: library.offered_count()?.max(names.len()), cards, names })
+}

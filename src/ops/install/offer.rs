@@ -1,0 +1,224 @@
+//! Fetches a source and works out which of its skills are wanted.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::text;
+use crate::ops::Context;
+use crate::source::Source;
+use crate::source::contents::Contents;
+use crate::source::discover::{Candidate, Discovery, Skipped, discover};
+use crate::source::git::{Blobs, GitSource};
+use crate::source::reference::{Package, Reference};
+
+/// The skills that one source offers.
+pub struct Offer {
+    pub(super) source: Source,
+    pub(super) found: Discovery,
+    /// From `a/b@skill`.
+    named: Option<String>,
+}
+
+/// Which of an offer's skills to install.
+#[derive(Debug, Clone, Default)]
+pub enum Choice {
+    /// The only one, or the one that the reference names.
+    #[default]
+    Implied,
+    Named(Vec<String>),
+    All,
+}
+
+pub(super) struct Selection<'a> {
+    pub skills: Vec<&'a Candidate>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize)]
+pub struct Listing {
+    pub skills: Vec<ListedSkill>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize)]
+pub struct ListedSkill {
+    pub name: Name,
+    pub description: String,
+    pub version: Option<String>,
+    pub license: Option<String>,
+    pub path: RelPath,
+    pub warnings: Vec<String>,
+}
+
+impl Offer {
+    /// `choice` only decides how much is downloaded.
+    pub fn fetch(context: &Context, typed: &str, choice: &Choice) -> Result<Self> {
+        let blobs = if matches!(choice, Choice::All) { Blobs::All } else { Blobs::OnDemand };
+        let git = |source: &GitSource| {
+            Source::git(
+                context.access(),
+                source,
+                if source.path.is_root() { blobs } else { Blobs::OnDemand },
+            )
+        };
+        match Reference::parse(typed, &context.env)? {
+            Reference::Folder(path) => Self::of(Source::folder(&path)?, None),
+            Reference::Git { source, skill } => Self::of(git(&source)?, skill),
+            Reference::Package { package, github } => {
+                let registries = context.registries()?;
+                let resolver = context.resolver(&registries);
+                if let Some((source, skill)) = resolver.find(&package)? {
+                    return Ok(Self::single(source, skill));
+                }
+                if context.env.absolute(typed).is_dir() {
+                    let folder = text::shell_word(&format!("./{typed}"));
+                    return Err(resolver
+                        .not_found(&package)
+                        .hint(format!("for the folder, write {folder}")));
+                }
+                match github.filter(|_| !resolver.is_scoped(&package)) {
+                    Some(repository) => Self::of(git(&repository)?, None),
+                    None => Err(resolver.not_found(&package)),
+                }
+            }
+        }
+    }
+
+    /// Looks only in the registries.
+    pub fn fetch_package(context: &Context, package: &Package) -> Result<Self> {
+        let registries = context.registries()?;
+        let resolver = context.resolver(&registries);
+        let (source, skill) = resolver.find(package)?.ok_or_else(|| resolver.not_found(package))?;
+        Ok(Self::single(source, skill))
+    }
+
+    fn single(source: Source, skill: Candidate) -> Self {
+        Self { source, found: Discovery { skills: vec![skill], skipped: Vec::new() }, named: None }
+    }
+
+    fn of(source: Source, named: Option<String>) -> Result<Self> {
+        let found = discover(&source)?;
+        if found.skills.is_empty() && found.skipped.is_empty() {
+            let place = source.origin(&source.start).in_full();
+            return Err(Error::new(
+                Code::SkillNotFound,
+                format!("there is no SKILL.md in {place}"),
+            )
+            .hint("a skill is a folder with a SKILL.md; links to folders are not searched"));
+        }
+        Ok(Self { source, found, named })
+    }
+
+    /// Every SKILL.md, duplicates too.
+    pub fn list(&self) -> Listing {
+        let listed = |skill: &Candidate| {
+            let contents = Contents::of(&*self.source.tree, &skill.folder);
+            let about_files =
+                contents.map_or_else(|error| vec![error.message], |found| found.warnings);
+            ListedSkill {
+                name: skill.card.name.clone(),
+                description: skill.card.description.clone(),
+                version: skill.card.version.clone(),
+                license: skill.card.license.clone(),
+                path: skill.path(),
+                warnings: [skill.warnings.clone(), about_files].concat(),
+            }
+        };
+        Listing {
+            skills: self.found.skills.iter().map(listed).collect(),
+            skipped: self.found.skipped.clone(),
+        }
+    }
+
+    /// One skill for each name, by name.
+    pub fn distinct(&self) -> Vec<&Candidate> {
+        let mut best: BTreeMap<&Name, &Candidate> = BTreeMap::new();
+        for skill in &self.found.skills {
+            let chosen = best.entry(&skill.card.name).or_insert(skill);
+            if !std::ptr::eq(*chosen, skill) && skill.preference() < chosen.preference() {
+                *chosen = skill;
+            }
+        }
+        best.into_values().collect()
+    }
+
+    /// The error to give if nobody can be asked to choose; `None` if no choice is needed.
+    pub fn open_question(&self) -> Option<Error> {
+        let names: Vec<_> = self.distinct().iter().map(|skill| &skill.card.name).collect();
+        (names.len() > 1 && self.named.is_none() && self.pointed_at().is_none()).then(|| {
+            let message =
+                format!("the source has {} skills: {}", names.len(), text::some_of(&names, 8));
+            Error::new(Code::ChoiceRequired, message)
+                .hint("choose with --skill NAME, take them all with --all, or see them with --list")
+                .details(serde_json::json!({ "skills": names }))
+        })
+    }
+
+    fn pointed_at(&self) -> Option<&Candidate> {
+        let source = &self.source;
+        self.found
+            .skills
+            .iter()
+            .find(|skill| source.names_one_skill && skill.folder == source.start)
+    }
+
+    pub(super) fn select(&self, choice: &Choice) -> Result<Selection<'_>> {
+        let only = |skills| Selection { skills, skipped: Vec::new() };
+        match (choice, &self.named, self.pointed_at()) {
+            (Choice::Named(names), ..) => {
+                let mut skills =
+                    names.iter().map(|name| self.find(name)).collect::<Result<Vec<_>>>()?;
+                let mut seen = HashSet::new();
+                skills.retain(|skill| seen.insert(&skill.folder));
+                Ok(only(skills))
+            }
+            (_, Some(name), _) => Ok(only(vec![self.find(name)?])),
+            (Choice::Implied, _, Some(skill)) => Ok(only(vec![skill])),
+            (Choice::Implied, ..) => self.open_question().map_or_else(|| self.everything(), Err),
+            (Choice::All, ..) => self.everything(),
+        }
+    }
+
+    fn everything(&self) -> Result<Selection<'_>> {
+        let (skills, mut skipped) = (self.distinct(), self.found.skipped.clone());
+        if let ([], [first, ..]) = (&skills[..], &skipped[..]) {
+            return Err(first.to_error().details(serde_json::json!({ "skipped": skipped })));
+        }
+        for skill in &self.found.skills {
+            let Ok(at) = skills.binary_search_by_key(&&skill.card.name, |s| &s.card.name) else {
+                continue;
+            };
+            if skills[at].folder != skill.folder {
+                let reason =
+                    format!("a duplicate of `{}` in {}", skill.card.name, skills[at].path());
+                skipped.push(Skipped::new(skill.path(), Error::new(Code::NameTaken, reason)));
+            }
+        }
+        Ok(Selection { skills, skipped })
+    }
+
+    /// A name comes before a folder, so `--skill a` never takes `b` from a folder called `a`.
+    fn find(&self, typed: &str) -> Result<&Candidate> {
+        let (skills, slug) = (&self.found.skills, Name::slug(typed));
+        let by_name = skills.iter().filter(|skill| Some(&skill.card.name) == slug.as_ref());
+        let by_folder =
+            || skills.iter().filter(|skill| skill.is_in(typed)).min_by_key(|s| s.preference());
+        by_name.min_by_key(|skill| skill.preference()).or_else(by_folder).ok_or_else(|| {
+            if let Some(broken) = self.found.skipped.iter().find(|skipped| skipped.is_in(typed)) {
+                return broken.to_error();
+            }
+            let similar =
+                text::suggestions(typed, self.distinct().iter().map(|s| s.card.name.as_str()));
+            let hint = match similar.is_empty() {
+                true => "--list shows the source's skills".to_owned(),
+                false => format!("did you mean {}?", similar.join(", ")),
+            };
+            Error::new(Code::SkillNotFound, format!("the source has no skill named `{typed}`"))
+                .hint(hint)
+        })
+    }
+}

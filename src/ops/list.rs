@@ -1,0 +1,110 @@
+//! What is installed: `list`, `info` and `skill_list`.
+
+use serde::Serialize;
+
+use super::Context;
+use super::skill_view::SkillView;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::text;
+use crate::skill::card::Companion;
+use crate::skill::library::Audience;
+
+#[derive(Serialize)]
+pub struct Skills {
+    pub skills: Vec<SkillView>,
+    /// Skills whose folder was deleted by hand.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing: Vec<Name>,
+}
+
+pub fn list(context: &Context) -> Result<Skills> {
+    let (present, missing): (Vec<_>, Vec<_>) =
+        context.library.all()?.into_iter().partition(|skill| skill.folder.is_dir());
+    Ok(Skills {
+        skills: present.into_iter().map(SkillView::from).collect(),
+        missing: missing.iter().map(|skill| skill.name().clone()).collect(),
+    })
+}
+
+#[derive(Serialize)]
+pub struct Info {
+    #[serde(flatten)]
+    pub skill: SkillView,
+    pub confidence: Option<f64>,
+    pub works_with: Vec<Companion>,
+    pub permissions: Vec<String>,
+    pub dependencies: std::collections::BTreeMap<String, String>,
+    pub model_invocable: bool,
+    pub files: Vec<RelPath>,
+}
+
+pub fn info(context: &Context, typed: &str) -> Result<Info> {
+    let skill = context.library.find(typed, Audience::Person)?;
+    let card = skill.card().clone();
+    Ok(Info {
+        confidence: context.feedback.confidence(&card)?,
+        files: crate::skill::listing::paths(&skill.folder, usize::MAX)?,
+        skill: skill.into(),
+        works_with: card.works_with,
+        permissions: card.permissions,
+        dependencies: card.dependencies,
+        model_invocable: !card.user_only,
+    })
+}
+
+#[derive(Serialize)]
+pub struct SkillPage {
+    skills: Vec<Brief>,
+    total: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<Name>,
+}
+
+#[derive(Serialize)]
+struct Brief {
+    name: Name,
+    version: Option<String>,
+    trigger: String,
+    tags: Vec<String>,
+    priority: u8,
+    tokens_estimate: usize,
+}
+
+/// The skills that a model may load, by name, up to `page_bytes` of JSON. The cursor is the last
+/// name given, so an install between two pages repeats and skips nothing.
+pub fn page(context: &Context, cursor: Option<&str>, page_bytes: usize) -> Result<SkillPage> {
+    let after = cursor.filter(|cursor| !cursor.is_empty()).map(|cursor| {
+        Name::slug(cursor).filter(|name| name.as_str() == cursor).ok_or_else(|| {
+            Error::new(Code::InvalidArgument, "`cursor` did not come from skill_list")
+                .hint("pass the last reply's next_cursor, or leave it out")
+        })
+    });
+    let after = after.transpose()?;
+    let mut names: Vec<_> =
+        context.library.offered(usize::MAX)?.into_iter().map(|o| o.name).collect();
+    names.sort();
+    let mut page = SkillPage { skills: Vec::new(), total: names.len(), next_cursor: None };
+    let mut room = page_bytes.saturating_sub(300);
+    for name in names.into_iter().filter(|name| Some(name) > after.as_ref()) {
+        let Some(skill) = context.library.get(&name)? else { continue };
+        let card = skill.card();
+        let brief = Brief {
+            name,
+            version: card.version.as_deref().map(|version| text::shorten(version, 40).into_owned()),
+            trigger: text::shorten(&card.trigger(), 200).into_owned(),
+            tags: card.brief_tags(),
+            priority: card.priority,
+            tokens_estimate: card.tokens,
+        };
+        let size = serde_json::to_vec(&brief)?.len() + 1;
+        if let Some(last) = page.skills.last().filter(|_| size > room) {
+            page.next_cursor = Some(last.name.clone());
+            break;
+        }
+        room = room.saturating_sub(size);
+        page.skills.push(brief);
+    }
+    Ok(page)
+}

@@ -1,0 +1,158 @@
+//! Serves one page of one of a skill's files.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::Context;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::text;
+use crate::skill::card::Companion;
+use crate::skill::confidence::GUIDANCE_BELOW;
+use crate::skill::library::Audience;
+use crate::skill::store::Installed;
+use crate::skill::{limits, listing, pages};
+
+pub struct Request<'a> {
+    pub name: &'a str,
+    pub file: Option<&'a str>,
+    pub page: usize,
+    pub compact: bool,
+    pub page_bytes: usize,
+}
+
+pub struct Loaded {
+    pub metadata: Metadata,
+    pub file: RelPath,
+    pub text: String,
+}
+
+#[derive(Serialize)]
+pub struct Metadata {
+    pub name: Name,
+    pub version: Option<String>,
+    tokens_estimate: usize,
+    confidence: Option<f64>,
+    mode: Mode,
+    permissions: Vec<String>,
+    works_with: Vec<Companion>,
+    path: PathBuf,
+    files: Vec<RelPath>,
+    /// Set when `files` is cut short; `file: "."` lists them all.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    more_files: bool,
+    pub page: usize,
+    pages: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Mode {
+    Strict,
+    Guidance,
+}
+
+pub fn load(context: &Context, request: &Request) -> Result<Loaded> {
+    let skill = context.library.find(request.name, Audience::Model)?;
+    let card = skill.card();
+    if !skill.enabled {
+        return Err(Error::new(Code::SkillDisabled, format!("`{}` is disabled", card.name))
+            .hint(format!("the user can run `spm enable {}`", card.name)));
+    }
+    let file = match request.file.filter(|file| !file.is_empty()) {
+        Some(typed) => relative(&skill, typed)?,
+        None => {
+            card.compact_entry.as_ref().filter(|_| request.compact).unwrap_or(&card.entry).clone()
+        }
+    };
+    let whole = read(&skill, &file)?;
+    let pages = pages::pages(&whole, request.page_bytes);
+    let Some(&page) = request.page.checked_sub(1).and_then(|index| pages.get(index)) else {
+        let message = format!("{file} has {}, counted from 1", text::count(pages.len(), "page"));
+        return Err(Error::new(Code::InvalidArgument, message).hint("ask for one of those"));
+    };
+
+    // Clients cut a whole result at about a ninth more than a page, so the lists are bounded.
+    let mut room = request.page_bytes / 14;
+    let mut bundled = listing::paths(&skill.folder, 100)?;
+    bundled.retain(|path| *path != card.entry && !listing::is_litter(path));
+    let works_with = fitting(&card.works_with, &mut room);
+    let permissions = fitting(&card.permissions, &mut room);
+    let files = fitting(&bundled, &mut room);
+    let confidence = context.feedback.confidence(card)?;
+    let metadata = Metadata {
+        name: card.name.clone(),
+        version: card.version.clone(),
+        tokens_estimate: text::tokens(&whole),
+        confidence,
+        mode: if confidence.is_some_and(|c| c < GUIDANCE_BELOW) {
+            Mode::Guidance
+        } else {
+            Mode::Strict
+        },
+        permissions,
+        works_with,
+        path: skill.folder.clone(),
+        more_files: files.len() < bundled.len() || bundled.len() >= 99,
+        files,
+        page: request.page,
+        pages: pages.len(),
+    };
+    Ok(Loaded { metadata, file, text: page.to_owned() })
+}
+
+fn fitting<T: Serialize + Clone>(items: &[T], room: &mut usize) -> Vec<T> {
+    let fits = |item: &&T| {
+        let size = serde_json::to_vec(item).map_or(usize::MAX, |json| json.len() + 1);
+        room.checked_sub(size).map(|left| *room = left).is_some()
+    };
+    items.iter().take_while(fits).cloned().collect()
+}
+
+/// Models also pass the absolute path, having joined `path` and a name themselves.
+fn relative(skill: &Installed, typed: &str) -> Result<RelPath> {
+    let path = RelPath::new(typed).or_else(|| RelPath::between(&skill.folder, Path::new(typed)));
+    path.ok_or_else(|| outside(skill))
+}
+
+fn outside(skill: &Installed) -> Error {
+    Error::new(Code::InvalidArgument, format!("`file` must be inside the skill `{}`", skill.name()))
+        .hint("use one of the paths in the skill's `files`")
+}
+
+/// A file's text, or the names of a folder's files.
+fn read(skill: &Installed, file: &RelPath) -> Result<String> {
+    let Ok(path) = dunce::canonicalize(file.under(&skill.folder)) else {
+        return Err(missing(skill, file));
+    };
+    if !path.starts_with(dunce::canonicalize(&skill.folder)?) {
+        return Err(outside(skill));
+    }
+    let about = fs_err::metadata(&path)?;
+    if about.is_dir() {
+        let paths = listing::paths(&path, limits::SKILL_FILES)?;
+        return Ok(paths.iter().map(|path| format!("{}\n", file.join(path))).collect());
+    }
+    let use_directly = format!("use it where it is: {}", path.display());
+    if !about.is_file() || about.len() > limits::SKILL_MD_BYTES {
+        return Err(limits::too_large(file, limits::SKILL_MD_BYTES).hint(use_directly));
+    }
+    let bytes = fs_err::read(&path)?;
+    let not_text = |_| Error::new(Code::NotText, format!("{file} is not text")).hint(use_directly);
+    let decoded = text::decode(&bytes).map_err(not_text)?;
+    // UTF-8 goes out exactly as it is stored, with any byte-order mark.
+    Ok(str::from_utf8(&bytes).unwrap_or(&decoded).to_owned())
+}
+
+fn missing(skill: &Installed, file: &RelPath) -> Error {
+    let paths = listing::paths(&skill.folder, limits::SKILL_FILES).unwrap_or_default();
+    let similar = text::suggestions(file.as_str(), paths.iter().map(RelPath::as_str));
+    let hint = match &similar[..] {
+        _ if paths.is_empty() => "its folder is gone; the user can install it again".to_owned(),
+        [] => "`file: \".\"` lists its files".to_owned(),
+        similar => format!("did you mean {}?", similar.join(", ")),
+    };
+    Error::new(Code::FileNotFound, format!("`{}` has no file {file}", skill.name())).hint(hint)
+}

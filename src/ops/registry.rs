@@ -1,0 +1,195 @@
+//! Adds, lists, removes and refreshes registries.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Table, value};
+
+use super::Context;
+use super::search::RegistryFailure;
+use crate::base::edit::edit_toml;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::source::catalogue::Freshness;
+use crate::source::git::{self, GitUrl};
+use crate::source::reference::Reference;
+use crate::source::registry::{Kind, Registry};
+
+pub struct Addition {
+    pub url: String,
+    pub name: Option<Name>,
+    pub kind: Option<Kind>,
+    pub scopes: Vec<Name>,
+}
+
+#[derive(Serialize)]
+pub struct RegistryView {
+    pub name: Name,
+    pub kind: Kind,
+    pub url: String,
+    pub scopes: Vec<Name>,
+    pub public: bool,
+    /// `None` until the catalogue has been fetched.
+    pub skills: Option<u32>,
+    pub refreshed_at: Option<Timestamp>,
+}
+
+#[derive(Serialize)]
+pub struct Registries {
+    pub registries: Vec<RegistryView>,
+    pub errors: Vec<RegistryFailure>,
+}
+
+#[derive(Serialize)]
+pub struct Added {
+    pub added: RegistryView,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Removed {
+    pub removed: Name,
+}
+
+/// A registry that is down is still added, with a warning: it may need a VPN that is off just now.
+pub fn add(context: &Context, addition: Addition) -> Result<Added> {
+    let (kind, url) = locate(context, &addition)?;
+    let last_part =
+        url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', '\\', ':']).next();
+    let name = addition.name.or_else(|| Name::slug(last_part?)).ok_or_else(|| {
+        Error::new(Code::Usage, "the registry needs a name").hint("give one with --name NAME")
+    })?;
+    let mut registry = Registry::new(name, kind, url.clone());
+    registry.scopes = addition.scopes;
+    let repository = registry.repository(&context.env)?;
+
+    edit_toml(&context.config_file(), &context.locks(), |config| {
+        refuse_clash(&context.registries()?, &registry)?;
+        let mut table = Table::new();
+        table["name"] = value(registry.name.as_str());
+        table["kind"] = value(kind.to_string());
+        table["url"] = value(&url);
+        if !registry.scopes.is_empty() {
+            table["scopes"] = value(registry.scopes.iter().map(Name::as_str).collect::<Array>());
+        }
+        tables(config)?.push(table);
+        Ok(())
+    })?;
+
+    let reached = match &repository {
+        Some(_) if context.offline => Ok(()),
+        Some(repository) => git::remote_commit(context.access(), repository).map(drop),
+        None => registry.open(context.access()).map(drop),
+    };
+    let warnings =
+        reached.err().map(|cause| registry.unreachable(cause).message).into_iter().collect();
+    Ok(Added { added: view(context, &registry)?, warnings })
+}
+
+/// The kind and the address to store, which must mean the same from any folder.
+fn locate(context: &Context, addition: &Addition) -> Result<(Kind, String)> {
+    let as_path = context.env.absolute(&addition.url);
+    let reference = match addition.kind {
+        Some(Kind::Dir) | None if as_path.is_dir() => Reference::Folder(as_path),
+        _ => Reference::parse(&addition.url, &context.env)?,
+    };
+    Ok(match (reference, addition.kind) {
+        (Reference::Folder(path), kind) => {
+            let is_bare = path.join("HEAD").is_file() && path.join("objects").is_dir();
+            (
+                kind.unwrap_or(if is_bare { Kind::Git } else { Kind::Dir }),
+                path.display().to_string(),
+            )
+        }
+        (_, Some(Kind::Dir)) => {
+            let path = url::Url::parse(&addition.url).ok().and_then(|url| url.to_file_path().ok());
+            let path = path.ok_or_else(|| {
+                let shown = GitUrl::without_credentials(&addition.url);
+                Error::new(Code::InvalidSource, format!("{shown} is not a folder"))
+                    .hint("try --kind git")
+            })?;
+            (Kind::Dir, path.display().to_string())
+        }
+        _ => (Kind::Git, addition.url.trim().to_owned()),
+    })
+}
+
+fn refuse_clash(known: &[Registry], new: &Registry) -> Result<()> {
+    for other in known {
+        if other.name == new.name {
+            return Err(Error::new(
+                Code::NameTaken,
+                format!("a registry named `{}` exists", new.name),
+            )
+            .hint("choose another with --name, or remove that registry first"));
+        }
+        if let Some(author) = other.scopes.iter().find(|author| new.scopes.contains(author)) {
+            let message = format!("the author `{author}` is already bound to `{}`", other.name);
+            return Err(Error::new(Code::NameTaken, message).hint("remove that registry first"));
+        }
+    }
+    Ok(())
+}
+
+fn tables(config: &mut DocumentMut) -> Result<&mut ArrayOfTables> {
+    let item = config.entry("registries").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
+    item.as_array_of_tables_mut().ok_or_else(|| {
+        Error::new(Code::InvalidConfig, "`registries` in config.toml is not a list of tables")
+            .hint("write each registry under its own `[[registries]]` heading")
+    })
+}
+
+pub fn remove(context: &Context, typed: &str) -> Result<Removed> {
+    let registries = context.registries()?;
+    let registry = Registry::named(&registries, typed)?;
+    if !registry.is_added() {
+        return Err(Error::new(
+            Code::InvalidArgument,
+            format!("`{}` is part of spm", registry.name),
+        )
+        .hint("SPM_PUBLIC_REGISTRIES=off turns the public registries off"));
+    }
+    edit_toml(&context.config_file(), &context.locks(), |config| {
+        let name = |table: &Table| table.get("name")?.as_str().and_then(Name::slug);
+        tables(config)?.retain(|table| name(table).as_ref() != Some(&registry.name));
+        Ok(())
+    })?;
+    context.catalogues.forget(registry)?;
+    Ok(Removed { removed: registry.name.clone() })
+}
+
+pub fn list(context: &Context) -> Result<Registries> {
+    let registries =
+        context.registries()?.iter().map(|r| view(context, r)).collect::<Result<_>>()?;
+    Ok(Registries { registries, errors: Vec::new() })
+}
+
+/// Refreshes the named registries, or all of them.
+pub fn refresh(context: &Context, names: &[String]) -> Result<Registries> {
+    if context.offline {
+        return Err(Error::new(Code::Offline, "catalogues cannot be refreshed offline")
+            .hint("run again without --offline"));
+    }
+    let all = context.registries()?;
+    let named = names.iter().map(|name| Registry::named(&all, name)).collect::<Result<Vec<_>>>()?;
+    let chosen = if named.is_empty() { all.iter().collect() } else { named };
+    let refreshed = context.catalogues.refresh_all(context.access(), &chosen, Freshness::Checked);
+    let mut report = Registries { registries: Vec::new(), errors: Vec::new() };
+    for (registry, done) in chosen.into_iter().zip(refreshed) {
+        report.registries.push(view(context, registry)?);
+        report.errors.extend(done.err().map(|error| RegistryFailure::new(registry, error)));
+    }
+    Ok(report)
+}
+
+fn view(context: &Context, registry: &Registry) -> Result<RegistryView> {
+    let status = context.catalogues.status(registry)?;
+    Ok(RegistryView {
+        name: registry.name.clone(),
+        kind: registry.kind,
+        url: registry.address(),
+        scopes: registry.scopes.clone(),
+        public: registry.is_public(),
+        skills: status.as_ref().map(|status| status.skills),
+        refreshed_at: status.map(|status| status.checked),
+    })
+}

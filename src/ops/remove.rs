@@ -1,0 +1,69 @@
+//! Takes skills away: for good with `remove`, or out of a model's sight with `disable`.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Context;
+use super::install::hand_edited;
+use super::skill_view::SkillView;
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::skill::library::Audience;
+use crate::skill::store::{Edit, Installed};
+
+#[derive(Serialize)]
+pub struct Removed {
+    pub removed: Vec<Name>,
+    /// Where hand-edited copies were kept.
+    pub backups: Vec<PathBuf>,
+}
+
+/// Removes all of the skills or, if one is unknown or hand-edited, none.
+pub fn remove(context: &Context, typed: &[String], force: bool) -> Result<Removed> {
+    let skills = find_all(context, typed)?;
+    let store = context.library.target();
+    let lock = store.lock()?;
+    let (mut edits, mut report) =
+        (Vec::new(), Removed { removed: Vec::new(), backups: Vec::new() });
+    for name in skills.iter().map(Installed::name) {
+        let changes = store.edits(name)?;
+        if !changes.is_empty() && !force {
+            return Err(hand_edited(name, &changes));
+        }
+        let backup = (!changes.is_empty()).then(|| lock.backup_path(name));
+        report.removed.push(name.clone());
+        report.backups.extend(backup.clone());
+        edits.push(Edit::Remove { name: name.clone(), backup });
+    }
+    lock.apply(edits, &store.staging()?)?;
+    Ok(report)
+}
+
+#[derive(Serialize)]
+pub struct Switched {
+    pub skills: Vec<SkillView>,
+}
+
+pub fn set_enabled(context: &Context, typed: &[String], enabled: bool) -> Result<Switched> {
+    let skills = find_all(context, typed)?;
+    for store in context.library.stores() {
+        let here = skills.iter().filter(|skill| skill.scope == store.scope);
+        let edits: Vec<_> =
+            here.map(|skill| Edit::Enable { name: skill.name().clone(), enabled }).collect();
+        if !edits.is_empty() {
+            store.lock()?.apply(edits, &store.staging()?)?;
+        }
+    }
+    Ok(Switched {
+        skills: skills.into_iter().map(|skill| Installed { enabled, ..skill }.into()).collect(),
+    })
+}
+
+fn find_all(context: &Context, typed: &[String]) -> Result<Vec<Installed>> {
+    let skills = typed.iter().map(|typed| context.library.find(typed, Audience::Person));
+    let mut skills = skills.collect::<Result<Vec<_>>>()?;
+    skills.sort_by(|a, b| a.name().cmp(b.name()));
+    skills.dedup_by(|a, b| a.name() == b.name());
+    Ok(skills)
+}

@@ -1,0 +1,212 @@
+//! Finds skills, among those installed and in the registries' catalogues.
+
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::text;
+use crate::skill::card::Card;
+use crate::skill::confidence::PRIOR;
+use crate::skill::library::Audience;
+use crate::skill::patterns;
+use crate::skill::store::Installed;
+use crate::source::catalogue::{Freshness, Listed};
+use crate::source::registry::Registry;
+
+pub const MOST_RESULTS: usize = 100;
+const LONGEST_QUERY: usize = 20_000;
+/// Twenty results of this length stay within what every client passes on.
+const TRIGGER_BYTES: usize = 160;
+
+/// Text scores are at most 1, so an exact name beats any of them with any bonus.
+const EXACT_NAME: f32 = 3.0;
+/// The most that confidence moves a score, as a share of it.
+const CONFIDENCE_SWAY: f64 = 0.03;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// Installed skills
+    Local,
+    /// The registries
+    Remote,
+    All,
+}
+
+pub struct Request<'a> {
+    pub query: &'a str,
+    pub scope: Scope,
+    pub limit: usize,
+    pub audience: Audience,
+}
+
+#[derive(Default, Serialize)]
+pub struct Found {
+    pub local: Vec<LocalHit>,
+    pub remote: Vec<RemoteHit>,
+    pub errors: Vec<RegistryFailure>,
+}
+
+#[derive(Serialize)]
+pub struct LocalHit {
+    pub name: Name,
+    pub score: f64,
+    pub confidence: Option<f64>,
+    pub trigger: String,
+    pub tags: Vec<String>,
+    pub tokens_estimate: usize,
+}
+
+#[derive(Serialize)]
+pub struct RemoteHit {
+    pub name: Name,
+    pub author: Option<String>,
+    pub registry: Name,
+    pub installs: Option<u64>,
+    pub version: Option<String>,
+    pub license: Option<String>,
+    pub trigger: String,
+    /// What to install to get this skill and no namesake.
+    pub install: String,
+}
+
+#[derive(Serialize)]
+pub struct RegistryFailure {
+    pub registry: Name,
+    pub message: String,
+    #[serde(skip)]
+    pub error: Error,
+}
+
+impl RegistryFailure {
+    pub fn new(registry: &Registry, error: Error) -> Self {
+        let message = text::shorten(&error.message, 240).into_owned();
+        Self { registry: registry.name.clone(), message, error }
+    }
+}
+
+pub fn search(context: &Context, request: &Request) -> Result<Found> {
+    if request.query.trim().is_empty() {
+        return Err(
+            Error::new(Code::InvalidArgument, "the query is empty").hint("say what the task is")
+        );
+    }
+    if request.query.chars().count() > LONGEST_QUERY {
+        let message = format!("the query is over the limit of {LONGEST_QUERY} characters");
+        return Err(
+            Error::new(Code::LimitExceeded, message).hint("describe the task in a sentence or two")
+        );
+    }
+    let mut found = Found::default();
+    if request.scope != Scope::Remote {
+        found.local = local(context, request)?;
+    }
+    if request.scope != Scope::Local {
+        let registries = context.registries()?;
+        let all: Vec<_> = registries.iter().collect();
+        let refreshed = context.catalogues.refresh_all(context.access(), &all, Freshness::Recent);
+        let failures =
+            all.iter().zip(refreshed).filter_map(|(registry, done)| Some((registry, done.err()?)));
+        found.errors =
+            failures.map(|(registry, error)| RegistryFailure::new(registry, error)).collect();
+        found.remote = remote(context, request, &registries)?;
+    }
+    Ok(found)
+}
+
+fn local(context: &Context, request: &Request) -> Result<Vec<LocalHit>> {
+    let library = &context.library;
+    let visible = |skill: &Installed| {
+        skill.is_offered() || (skill.enabled && request.audience == Audience::Person)
+    };
+    let mut scored = library.rank(request.query, request.limit + 5, &visible)?;
+    let mut raise = |name: &Name, bonus: f32| {
+        match scored.iter_mut().find(|(skill, _)| skill.name() == name) {
+            Some((_, score)) => *score += bonus,
+            None => scored.extend(library.get(name)?.filter(visible).map(|skill| (skill, bonus))),
+        }
+        Ok::<_, Error>(())
+    };
+    let files = file_names(request.query);
+    if !files.is_empty() {
+        // A bare file name is a question about its type. In a sentence it is one clue of several.
+        let bonus = if request.query.split_whitespace().count() == 1 { 1.0 } else { 0.3 };
+        patterns::matching(library.patterns()?, &files)
+            .iter()
+            .try_for_each(|name| raise(name, bonus))?;
+    }
+    Name::slug(request.query).iter().try_for_each(|name| raise(name, EXACT_NAME))?;
+
+    let mut hits = Vec::new();
+    for (skill, score) in scored {
+        let card = skill.card();
+        let confidence = context.feedback.confidence(card)?;
+        let score =
+            f64::from(score) * (1.0 + CONFIDENCE_SWAY * (confidence.unwrap_or(PRIOR) - PRIOR));
+        let (trigger, tags) = (brief_trigger(card), card.brief_tags());
+        hits.push(LocalHit {
+            name: card.name.clone(),
+            score,
+            confidence,
+            trigger,
+            tags,
+            tokens_estimate: card.tokens,
+        });
+    }
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.name.cmp(&b.name)));
+    hits.truncate(request.limit);
+    hits.iter_mut().for_each(|hit| hit.score = (hit.score * 1000.0).round() / 1000.0);
+    Ok(hits)
+}
+
+/// The words of a query that could name a file.
+fn file_names(query: &str) -> Vec<String> {
+    let words = query.split_whitespace().map(|word| {
+        word.trim_matches(|c: char| "\"'`()[]<>,;:!?".contains(c))
+            .trim_end_matches('.')
+            .replace('\\', "/")
+    });
+    words.filter(|word| word.contains(['.', '/'])).take(50).collect()
+}
+
+fn remote(context: &Context, request: &Request, registries: &[Registry]) -> Result<Vec<RemoteHit>> {
+    let position = |listed: &Listed| registries.iter().position(|r| r.address() == listed.address);
+    let exact =
+        Name::slug(request.query).map(|name| context.catalogues.named(&name)).transpose()?;
+    let mut found = exact.unwrap_or_default();
+    found.sort_by_key(position);
+    let exact_name = found.first().map(|listed| listed.card.name.clone());
+    let wanted = |listed: &Listed| {
+        position(listed).is_some() && Some(&listed.card.name) != exact_name.as_ref()
+    };
+    found.extend(
+        context
+            .catalogues
+            .rank(request.query, request.limit, &wanted)?
+            .into_iter()
+            .map(|hit| hit.0),
+    );
+
+    let hit = |listed: Listed| {
+        let (registry, card) = (&registries[position(&listed)?], listed.card);
+        let brief = |text: String| text::shorten(&text, 32).into_owned();
+        Some(RemoteHit {
+            trigger: brief_trigger(&card),
+            install: format!("{}/{}", registry.name, card.name),
+            author: registry.public_owner.as_ref().map(Name::to_string).or(card.author).map(brief),
+            registry: registry.name.clone(),
+            installs: None,
+            version: card.version.map(brief),
+            license: card.license.map(brief),
+            name: card.name,
+        })
+    };
+    Ok(found.into_iter().filter_map(hit).take(request.limit).collect())
+}
+
+fn brief_trigger(card: &Card) -> String {
+    let trigger = card.trigger();
+    let characters = trigger[..trigger.floor_char_boundary(TRIGGER_BYTES)].chars().count();
+    crate::skill::trigger::fit(&trigger, characters)
+}

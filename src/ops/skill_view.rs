@@ -1,0 +1,77 @@
+//! An installed skill as every report shows it.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::base::digest::Digest;
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::skill::store::{Installed, Receipt, Scope};
+
+#[derive(Debug, Serialize)]
+pub struct SkillView {
+    pub name: Name,
+    pub version: Option<String>,
+    pub description: String,
+    pub trigger: String,
+    pub tags: Vec<String>,
+    pub priority: u8,
+    pub tokens_estimate: usize,
+    pub scope: Scope,
+    pub source: String,
+    pub path: PathBuf,
+    pub enabled: bool,
+    pub author: Option<String>,
+    pub license: Option<String>,
+    pub file_patterns: Vec<String>,
+    pub registry: Option<Name>,
+    /// The skill's folder in its repository.
+    pub source_path: Option<RelPath>,
+    pub commit: Option<String>,
+    pub digest: Digest,
+    pub installed_at: Timestamp,
+}
+
+impl SkillView {
+    /// The name, and the version if there is one.
+    pub fn title(&self) -> String {
+        self.version
+            .as_ref()
+            .map_or(self.name.to_string(), |version| format!("{} {version}", self.name))
+    }
+
+    pub fn source_in_brief(&self) -> String {
+        self.commit
+            .as_ref()
+            .map_or(self.source.clone(), |commit| format!("{} at {commit:.7}", self.source))
+    }
+}
+
+impl From<Installed> for SkillView {
+    fn from(skill: Installed) -> Self {
+        let Receipt { card, origin, digest, installed_at } = skill.receipt;
+        Self {
+            trigger: card.trigger(),
+            name: card.name,
+            version: card.version,
+            description: card.description,
+            tags: card.tags,
+            priority: card.priority,
+            tokens_estimate: card.tokens,
+            scope: skill.scope,
+            source: origin.to_string(),
+            path: skill.folder,
+            enabled: skill.enabled,
+            author: card.author,
+            license: card.license,
+            file_patterns: card.file_patterns,
+            source_path: origin.subfolder().cloned(),
+            commit: origin.commit().map(str::to_owned),
+            registry: origin.registry,
+            digest,
+            installed_at,
+        }
+    }
+}

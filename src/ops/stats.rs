@@ -1,0 +1,82 @@
+//! Which skills work, and which need a look.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Context;
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::skill::card::Card;
+use crate::skill::confidence::{GUIDANCE_BELOW, confidence};
+use crate::skill::feedback::{Outcome, Record, Verdict};
+use crate::skill::library::Audience;
+
+#[derive(Serialize)]
+pub struct Stats {
+    /// Those to review first, then by use.
+    pub skills: Vec<SkillStats>,
+}
+
+#[derive(Serialize)]
+pub struct SkillStats {
+    pub name: Name,
+    pub uses: usize,
+    pub confidence: Option<f64>,
+    pub success: usize,
+    pub partial: usize,
+    pub failure: usize,
+    pub false_trigger: usize,
+    /// The newest.
+    pub rating: Option<u8>,
+    pub last_used: Option<Timestamp>,
+    /// Why the skill needs a look, if it does.
+    pub review: Option<&'static str>,
+    /// Newest first; only when one skill was asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<Vec<Record>>,
+}
+
+pub fn stats(context: &Context, typed: Option<&str>) -> Result<Stats> {
+    if let Some(typed) = typed {
+        let skill = context.library.find(typed, Audience::Person)?;
+        let mut records = context.feedback.history(skill.name())?;
+        let summary = summarise(skill.card(), &records);
+        records.reverse();
+        return Ok(Stats { skills: vec![SkillStats { history: Some(records), ..summary }] });
+    }
+    let histories = context.feedback.histories()?;
+    let installed = context.library.all()?;
+    let of = |card: &Card| summarise(card, histories.get(&card.name).map_or(&[], Vec::as_slice));
+    let mut skills: Vec<_> = installed.iter().map(|skill| of(skill.card())).collect();
+    skills.sort_by_key(|skill| (skill.review.is_none(), std::cmp::Reverse(skill.uses)));
+    Ok(Stats { skills })
+}
+
+fn summarise(card: &Card, records: &[Record]) -> SkillStats {
+    let count = |outcome| records.iter().filter(|r| r.verdict == Verdict::Outcome(outcome)).count();
+    let confidence = confidence(records, card.version.as_deref(), Timestamp::now());
+    let false_trigger = count(Outcome::FalseTrigger);
+    let review = if false_trigger >= 2 && false_trigger * 3 >= records.len() {
+        Some("it is loaded for the wrong tasks: narrow its description")
+    } else {
+        confidence
+            .filter(|&c| c < GUIDANCE_BELOW)
+            .map(|_| "it often fails, so models take it as guidance only")
+    };
+    SkillStats {
+        name: card.name.clone(),
+        uses: records.len(),
+        confidence,
+        success: count(Outcome::Success),
+        partial: count(Outcome::Partial),
+        failure: count(Outcome::Failure),
+        false_trigger,
+        rating: records.iter().rev().find_map(|record| match record.verdict {
+            Verdict::Rating(score) => Some(score),
+            Verdict::Outcome(_) => None,
+        }),
+        last_used: records.last().map(|record| record.at),
+        review,
+        history: None,
+    }
+}

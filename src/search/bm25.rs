@@ -1,0 +1,137 @@
+//! BM25 over tantivy's postings.
+//!
+//! Scoring a term at a time into a dense array is faster than a query tree for the long,
+//! any-word queries that agents send, and lets several indexes share their statistics.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tantivy::Term;
+use tantivy::fieldnorm::FieldNormReader;
+use tantivy::postings::TermInfo;
+use tantivy::schema::IndexRecordOption;
+
+use super::text_index::{FIELDS, Segment, Snapshot};
+use super::{Hit, analyze};
+use crate::base::error::Result;
+
+const K1: f32 = 1.2;
+const B: f32 = 0.75;
+/// For the head, and for the whole text, which includes the head.
+const FIELD_WEIGHTS: [f32; 2] = [1.0, 1.0];
+
+/// A query of this few terms was typed by hand, and may stop in the middle of a word.
+const TYPED_TERMS: usize = 3;
+const COMPLETIONS: usize = 8;
+
+/// A score for every document of every segment.
+pub struct Scores<'a>(Vec<(&'a Segment, Vec<f32>)>);
+
+pub fn score<'a>(snapshots: &'a [Arc<Snapshot>], query: &str) -> Result<Scores<'a>> {
+    let segments = snapshots.iter().flat_map(|snapshot| &snapshot.segments);
+    let mut scores = Scores(segments.map(|s| (s, vec![0.0; s.keys.len()])).collect());
+    let terms = analyze::terms(query);
+    let mut repeats: BTreeMap<&str, f32> = BTreeMap::new();
+    for term in terms.split_whitespace() {
+        *repeats.entry(term).or_default() += 1.0;
+    }
+    let damping = [0, 1].map(|field| scores.length_damping(field));
+    for (term, &weight) in &repeats {
+        let found = scores.add(term.as_bytes(), weight, &damping)?;
+        if !found && repeats.len() <= TYPED_TERMS && term.len() >= 4 {
+            for completion in scores.completions(term)? {
+                scores.add(&completion, weight / 2.0, &damping)?;
+            }
+        }
+    }
+    Ok(scores)
+}
+
+impl Scores<'_> {
+    fn documents(&self) -> f32 {
+        self.0.iter().map(|(_, scores)| scores.len()).sum::<usize>() as f32
+    }
+
+    /// BM25's length term, for each of the 256 lengths that tantivy tells apart.
+    fn length_damping(&self, field: usize) -> [f32; 256] {
+        let terms: u64 = self.0.iter().map(|(s, _)| s.postings[field].total_num_tokens()).sum();
+        let average = (terms as f32 / self.documents()).max(1.0);
+        std::array::from_fn(|id| {
+            K1 * (1.0 - B + B * FieldNormReader::id_to_fieldnorm(id as u8) as f32 / average)
+        })
+    }
+
+    /// Adds one term's share, and says whether any document has the term.
+    fn add(&mut self, term: &[u8], weight: f32, damping: &[[f32; 256]; 2]) -> Result<bool> {
+        let documents = self.documents();
+        let mut found = false;
+        for (field, damping) in damping.iter().enumerate() {
+            let term = Term::from_field_bytes(FIELDS[field], term);
+            let infos =
+                self.0.iter().map(|(segment, _)| segment.postings[field].get_term_info(&term));
+            let infos: Vec<Option<TermInfo>> = infos.collect::<std::io::Result<_>>()?;
+            let holders = infos.iter().flatten().map(|info| info.doc_freq).sum::<u32>() as f32;
+            found |= holders > 0.0;
+            let rarity = (1.0 + (documents - holders + 0.5) / (holders + 0.5)).ln();
+            let ceiling = weight * FIELD_WEIGHTS[field] * rarity * (K1 + 1.0);
+            for ((segment, scores), info) in self.0.iter_mut().zip(&infos) {
+                let Some(info) = info else { continue };
+                let lengths = &segment.lengths[field];
+                let mut block = segment.postings[field]
+                    .read_block_postings_from_terminfo(info, IndexRecordOption::WithFreqs)?;
+                while !block.docs().is_empty() {
+                    for (&doc, &count) in block.docs().iter().zip(block.freqs()) {
+                        let (doc, count) = (doc as usize, count as f32);
+                        scores[doc] +=
+                            ceiling * count / (count + damping[usize::from(lengths[doc])]);
+                    }
+                    block.advance();
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// Terms of the heads that begin with `prefix`.
+    fn completions(&self, prefix: &str) -> Result<Vec<Vec<u8>>> {
+        let mut found = Vec::new();
+        for (segment, _) in &self.0 {
+            let mut terms = segment.postings[0].terms().range().ge(prefix).into_stream()?;
+            for _ in 0..COMPLETIONS {
+                match terms.next() {
+                    Some((term, _)) if term.starts_with(prefix.as_bytes()) => {
+                        found.push(term.to_vec())
+                    }
+                    _ => break,
+                }
+            }
+        }
+        found.sort();
+        found.dedup();
+        found.truncate(COMPLETIONS);
+        Ok(found)
+    }
+
+    /// The best matches, scaled so that the first scores 1.
+    pub fn best(&self, limit: usize) -> Vec<Hit> {
+        let keep_best = |hits: &mut Vec<Hit>| {
+            hits.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.key.cmp(&b.key)));
+            hits.truncate(limit);
+        };
+        let (mut hits, mut floor) = (Vec::new(), f32::MIN_POSITIVE);
+        for (segment, scores) in &self.0 {
+            for (&score, key) in scores.iter().zip(&segment.keys) {
+                let Some(key) = key.filter(|_| score >= floor) else { continue };
+                hits.push(Hit { key, score });
+                if hits.len() > limit.saturating_mul(4) {
+                    keep_best(&mut hits);
+                    floor = hits.last().map_or(floor, |hit| hit.score);
+                }
+            }
+        }
+        keep_best(&mut hits);
+        let top = hits.first().map_or(1.0, |hit| hit.score);
+        hits.iter_mut().for_each(|hit| hit.score /= top);
+        hits
+    }
+}

@@ -1,0 +1,178 @@
+//! A tantivy index that keeps itself in step with a [`Corpus`], shared between processes.
+
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use tantivy::indexer::IndexWriterOptions;
+use tantivy::schema::{
+    FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions,
+};
+use tantivy::{Index, IndexWriter, InvertedIndexReader, SegmentReader, TantivyDocument, Term};
+
+use super::{Corpus, Generation, Key, analyze};
+use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::lock::{FileLock, hold};
+
+/// Part of the folder's name. Raise it when the schema or the analysis changes.
+const FORMAT: u32 = 1;
+
+/// The head alone, then the whole text.
+pub(super) const FIELDS: [Field; 2] = [Field::from_field_id(0), Field::from_field_id(1)];
+const KEY: Field = Field::from_field_id(2);
+
+pub struct TextIndex {
+    folder: PathBuf,
+    snapshot: Mutex<Option<Arc<Snapshot>>>,
+}
+
+/// The index as it stood at one generation. Its files are mapped, so later writers do not disturb it.
+pub(super) struct Snapshot {
+    generation: Option<Generation>,
+    pub segments: Vec<Segment>,
+}
+
+pub(super) struct Segment {
+    /// By document number; `None` where the document was deleted.
+    pub keys: Vec<Option<Key>>,
+    pub postings: [Arc<InvertedIndexReader>; 2],
+    pub lengths: [Vec<u8>; 2],
+}
+
+impl TextIndex {
+    /// Touches nothing until the first search.
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder: folder.join(format!("text-{FORMAT}")), snapshot: Mutex::new(None) }
+    }
+
+    /// Throws the index away and builds it again.
+    pub fn rebuild(&self, corpus: &dyn Corpus) -> Result<()> {
+        let _lock = self.lock()?;
+        self.build_anew(corpus, corpus.generation()?).map(drop)
+    }
+
+    pub(super) fn current(&self, corpus: &dyn Corpus) -> Result<Arc<Snapshot>> {
+        let generation = corpus.generation()?;
+        let mut cached = hold(&self.snapshot);
+        if let Some(snapshot) = cached.as_ref().filter(|s| s.generation == Some(generation)) {
+            return Ok(snapshot.clone());
+        }
+        let snapshot = self.on_disk(corpus, generation).or_else(|error| {
+            // Searching is reading, so it must work on a full or read-only disk.
+            tracing::debug!("indexing in memory: {error}");
+            catch_up(&Index::create_in_ram(schema()), corpus, generation)
+        })?;
+        Ok(cached.insert(Arc::new(snapshot)).clone())
+    }
+
+    fn on_disk(&self, corpus: &dyn Corpus, generation: Generation) -> Result<Snapshot> {
+        // Readers lock too: a writer deletes the files that it has merged.
+        let _lock = self.lock()?;
+        let reuse = || {
+            let index = Index::open_in_dir(&self.folder)?;
+            if !index.validate_checksum()?.is_empty() || index.schema() != schema() {
+                return Err(Error::internal("the index is damaged"));
+            }
+            catch_up(&index, corpus, generation)
+        };
+        // tantivy panics on some truncated files.
+        match catch_unwind(AssertUnwindSafe(reuse)) {
+            Ok(Ok(snapshot)) => Ok(snapshot),
+            _ => self.build_anew(corpus, generation),
+        }
+    }
+
+    fn build_anew(&self, corpus: &dyn Corpus, generation: Generation) -> Result<Snapshot> {
+        tracing::debug!("building {}", self.folder.display());
+        fs_err::remove_dir_all(&self.folder).if_found()?;
+        fs_err::create_dir_all(&self.folder)?;
+        catch_up(&Index::create_in_dir(&self.folder, schema())?, corpus, generation)
+    }
+
+    fn lock(&self) -> Result<FileLock> {
+        FileLock::acquire(&self.folder.with_extension("lock"))
+    }
+}
+
+fn schema() -> Schema {
+    let indexing = TextFieldIndexing::default()
+        .set_tokenizer("whitespace")
+        .set_index_option(IndexRecordOption::WithFreqs);
+    let analysed = TextOptions::default().set_indexing_options(indexing);
+    let mut schema = Schema::builder();
+    schema.add_text_field("head", analysed.clone());
+    schema.add_text_field("text", analysed);
+    schema.add_u64_field("key", INDEXED | FAST);
+    schema.build()
+}
+
+/// Adds the texts that the index lacks and deletes those that the corpus has lost.
+fn catch_up(index: &Index, corpus: &dyn Corpus, generation: Generation) -> Result<Snapshot> {
+    let before = Snapshot::of(index)?;
+    if before.generation == Some(generation) {
+        return Ok(before);
+    }
+    let indexed = before.segments.iter().flat_map(|segment| segment.keys.iter().flatten());
+    let mut unwanted: HashSet<Key> = indexed.copied().collect();
+    drop(before);
+
+    let options = IndexWriterOptions::builder().num_merge_threads(1).build();
+    let mut writer: IndexWriter = index.writer_with_options(options)?;
+    for key in corpus.keys()? {
+        if unwanted.remove(&key) {
+            continue;
+        }
+        let Some(entry) = corpus.entry(key)? else { continue };
+        // Analysing here keeps this thread the slower one, so no queue of texts builds up.
+        let head = analyze::terms(&entry.head);
+        let mut document = TantivyDocument::new();
+        document.add_text(FIELDS[0], &head);
+        document.add_text(FIELDS[1], &head);
+        document.add_text(FIELDS[1], analyze::terms(&entry.body));
+        document.add_u64(KEY, key);
+        writer.add_document(document)?;
+    }
+    for key in unwanted {
+        writer.delete_term(Term::from_field_u64(KEY, key));
+    }
+    let mut commit = writer.prepare_commit()?;
+    commit.set_payload(&generation.to_string());
+    commit.commit()?;
+    writer.wait_merging_threads()?;
+    Snapshot::of(index)
+}
+
+impl Snapshot {
+    fn of(index: &Index) -> Result<Self> {
+        let generation = index.load_metas()?.payload.and_then(|payload| payload.parse().ok());
+        let segments = index.searchable_segments()?;
+        let segments = segments.iter().map(|segment| Segment::of(&SegmentReader::open(segment)?));
+        Ok(Self { generation, segments: segments.collect::<Result<_>>()? })
+    }
+}
+
+impl Segment {
+    fn of(reader: &SegmentReader) -> Result<Self> {
+        let keys = reader.fast_fields().u64("key")?;
+        let documents = || 0..reader.max_doc();
+        let lengths = |field| -> Result<Vec<u8>> {
+            let lengths = reader.get_fieldnorms_reader(field)?;
+            Ok(documents().map(|doc| lengths.fieldnorm_id(doc)).collect())
+        };
+        Ok(Self {
+            keys: documents()
+                .map(|doc| keys.first(doc).filter(|_| !reader.is_deleted(doc)))
+                .collect(),
+            postings: [reader.inverted_index(FIELDS[0])?, reader.inverted_index(FIELDS[1])?],
+            lengths: [lengths(FIELDS[0])?, lengths(FIELDS[1])?],
+        })
+    }
+}
+
+impl From<tantivy::TantivyError> for Error {
+    fn from(error: tantivy::TantivyError) -> Self {
+        Self::new(Code::Io, format!("the search index failed: {error}"))
+            .hint("check the disk's free space, then run `spm reindex`")
+    }
+}

@@ -1,0 +1,349 @@
+//! What a skill says about itself, gathered from its frontmatter and Skillbase's `skill.json`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::frontmatter::{self, Frontmatter, fault};
+use super::yaml::Node;
+use super::{limits, listing};
+use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::text::{self, one_line};
+use crate::search::Entry;
+
+pub const DEFAULT_PRIORITY: u8 = 50;
+pub const SKILL_JSON: &str = "skill.json";
+/// A skill's subject is clear well before this much of its text.
+const SEARCHED_BODY_CHARS: usize = 64_000;
+
+/// Whether a file is a skill's main file. The format's validator accepts lower case too.
+pub fn is_entry(file_name: &str) -> bool {
+    file_name.eq_ignore_ascii_case("SKILL.md")
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Card {
+    pub name: Name,
+    pub description: String,
+    pub version: Option<String>,
+    pub author: Option<String>,
+    pub license: Option<String>,
+    trigger: Option<String>,
+    pub tags: Vec<String>,
+    pub file_patterns: Vec<String>,
+    pub priority: u8,
+    pub works_with: Vec<Companion>,
+    pub permissions: Vec<String>,
+    /// `author/name` to version range.
+    pub dependencies: BTreeMap<String, String>,
+    /// Set by `disable-model-invocation`: the model is not told of the skill.
+    pub user_only: bool,
+    pub entry: RelPath,
+    pub compact_entry: Option<RelPath>,
+    pub tokens: usize,
+}
+
+/// A skill that goes well with this one, in whichever form the author gave it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Companion {
+    Named(String),
+    Described { skill: String, relationship: Option<String>, description: Option<String> },
+}
+
+impl Companion {
+    pub fn skill(&self) -> &str {
+        let (Self::Named(skill) | Self::Described { skill, .. }) = self;
+        skill
+    }
+}
+
+/// The files that a card is read from.
+pub struct Sources<'a> {
+    pub folder_name: &'a str,
+    pub entry: RelPath,
+    pub skill_md: &'a [u8],
+    pub skill_json: Option<&'a [u8]>,
+}
+
+impl Card {
+    /// Reads leniently: what breaks the format but leaves the skill usable is a warning.
+    pub fn read(sources: Sources) -> Result<(Self, Vec<String>)> {
+        let text = text::decode(sources.skill_md)?;
+        let mut warnings = Vec::new();
+        let json = sources.skill_json.map(read_json).transpose().unwrap_or_else(|cause| {
+            warnings.push(format!("{SKILL_JSON} was ignored: {cause}"));
+            None
+        });
+        let json = json.unwrap_or_default();
+        let mut frontmatter = match Frontmatter::read(&text)? {
+            Some(frontmatter) => frontmatter,
+            None if json.get("description").is_some() => Frontmatter::default(),
+            None => return Err(fault(1, "there is no frontmatter")),
+        };
+        warnings.append(&mut frontmatter.warnings);
+        let fields = Fields::new(&frontmatter.fields, &json);
+
+        let description = match frontmatter.fields.get("description").or(json.get("description")) {
+            Some(Node::List(_) | Node::Map(_)) => {
+                Err("`description` is not text; put it in quotes")
+            }
+            found => found.and_then(Node::text).ok_or("`description` is missing or empty"),
+        };
+        let description = description.map_err(|e| fault(frontmatter.line_of("description"), e))?;
+        if description.chars().count() > 1024 {
+            warnings.push("the description is over the format's 1,024 characters".to_owned());
+        }
+        let written = frontmatter.fields.get("name").or(json.get("name")).and_then(Node::text);
+        let name = name(written, sources.folder_name, &mut warnings)
+            .ok_or_else(|| fault(frontmatter.line_of("name"), "`name` has no letter or digit"))?;
+
+        let card = Self {
+            name,
+            description: description.to_owned(),
+            version: fields.text("version"),
+            author: fields
+                .all("author")
+                .find_map(|a| a.get("name").unwrap_or(a).text().map(one_line)),
+            license: fields.text("license"),
+            trigger: fields.trigger(),
+            tags: fields.list(&["tags"], ","),
+            file_patterns: fields.list(&["file_patterns", "paths"], ","),
+            priority: fields.priority(&mut warnings),
+            works_with: fields.works_with(),
+            permissions: fields.list(&["permissions", "allowed-tools"], ", \n"),
+            dependencies: fields.dependencies(),
+            user_only: fields.text("disable-model-invocation").is_some_and(|value| {
+                ["true", "yes", "on", "1"].iter().any(|yes| value.eq_ignore_ascii_case(yes))
+            }),
+            entry: sources.entry,
+            compact_entry: fields.text("compact_entry").as_deref().and_then(RelPath::new),
+            tokens: text::tokens(&text),
+        };
+        Ok((card, warnings))
+    }
+
+    /// Reads the skill in a folder on disk.
+    pub fn read_folder(folder: &Path) -> Result<(Self, Vec<String>)> {
+        let entry = listing::paths(folder, 1)?.into_iter().find(|path| is_entry(path.as_str()));
+        let entry =
+            entry.ok_or_else(|| Error::new(Code::InvalidSkill, "the folder has no SKILL.md"))?;
+        if fs_err::metadata(entry.under(folder))?.len() > limits::SKILL_MD_BYTES {
+            return Err(limits::too_large(entry, limits::SKILL_MD_BYTES));
+        }
+        Self::read(Sources {
+            folder_name: &folder.file_name().unwrap_or_default().to_string_lossy(),
+            skill_md: &fs_err::read(entry.under(folder))?,
+            skill_json: fs_err::read(folder.join(SKILL_JSON)).if_found()?.as_deref(),
+            entry,
+        })
+    }
+
+    /// The first tags, for lists in which every skill must stay short.
+    pub fn brief_tags(&self) -> Vec<String> {
+        let mut used = 0;
+        let fits = |tag: &&String| {
+            used += tag.len() + 3;
+            used <= 80
+        };
+        self.tags.iter().take_while(fits).cloned().collect()
+    }
+
+    /// When to use the skill. Most skills say so only in their description.
+    pub fn trigger(&self) -> String {
+        one_line(self.trigger.as_deref().unwrap_or(&self.description))
+    }
+
+    /// What search sees of the skill, given its main file.
+    pub fn searchable(&self, skill_md: &[u8]) -> Entry {
+        let mut head = vec![self.name.as_str(), &self.description];
+        head.extend(self.trigger.as_deref());
+        head.extend(self.tags.iter().chain(&self.file_patterns).map(String::as_str));
+        let text = text::decode(skill_md).unwrap_or_default();
+        let body = text::shorten(frontmatter::body(&text), SEARCHED_BODY_CHARS).into_owned();
+        Entry { head: head.join("\n"), body }
+    }
+}
+
+fn read_json(bytes: &[u8]) -> Result<Node, String> {
+    let text = text::decode(bytes).map_err(|error| error.message)?;
+    serde_json::from_str::<serde_json::Value>(&text).map(Node::from).map_err(|e| e.to_string())
+}
+
+fn name(written: Option<&str>, folder: &str, warnings: &mut Vec<String>) -> Option<Name> {
+    let Some((written, name)) = written.and_then(|text| Some((text, Name::slug(text)?))) else {
+        warnings.push("`name` is missing, so the folder's name is used".to_owned());
+        return Name::slug(folder);
+    };
+    if written != name.as_str() {
+        let written = text::shorten(written, 80);
+        warnings.push(format!("`{written}` is not a valid name, so `{name}` is used"));
+    } else if written.chars().count() > 64 {
+        warnings.push("the name is over the format's 64 characters".to_owned());
+    } else if !folder.is_empty() && Name::slug(folder).as_ref() != Some(&name) {
+        warnings.push(format!("the name `{name}` differs from its folder's, `{folder}`"));
+    }
+    Some(name)
+}
+
+/// The maps that may hold an extension field, in order of precedence.
+struct Fields<'a>(Vec<&'a Node>);
+
+impl<'a> Fields<'a> {
+    fn new(frontmatter: &'a Node, json: &'a Node) -> Self {
+        let roots = [Some(frontmatter), frontmatter.get("metadata"), Some(json)];
+        // Skillbase groups some of the fields.
+        let with_groups = |root: &'a Node| [Some(root), root.get("trigger"), root.get("security")];
+        Self(roots.into_iter().flatten().flat_map(with_groups).flatten().collect())
+    }
+
+    fn all(&self, key: &str) -> impl Iterator<Item = &'a Node> {
+        self.0.iter().filter_map(move |map| map.get(key))
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        self.all(key).find_map(Node::text).map(one_line)
+    }
+
+    /// The items under each of `keys`, given as a list or as one string.
+    fn list(&self, keys: &[&str], separators: &str) -> Vec<String> {
+        let lists = keys.iter().filter_map(|key| self.all(key).next());
+        let mut seen = std::collections::HashSet::new();
+        lists.flat_map(|list| items(list, separators)).filter(|i| seen.insert(i.clone())).collect()
+    }
+
+    fn trigger(&self) -> Option<String> {
+        let phrases = |node: &Node| {
+            let phrases = items(node.get("description").unwrap_or(node), "");
+            (!phrases.is_empty()).then(|| phrases.join("; "))
+        };
+        let keys = ["trigger", "when_to_use", "triggers"];
+        let parts: Vec<_> = keys.iter().filter_map(|key| self.all(key).find_map(phrases)).collect();
+        (!parts.is_empty()).then(|| parts.join(" "))
+    }
+
+    fn priority(&self, warnings: &mut Vec<String>) -> u8 {
+        let Some(written) = self.text("priority") else { return DEFAULT_PRIORITY };
+        written.parse().ok().filter(|priority| *priority <= 100).unwrap_or_else(|| {
+            warnings.push(format!(
+                "`priority` is not a number from 0 to 100, so it is {DEFAULT_PRIORITY}"
+            ));
+            DEFAULT_PRIORITY
+        })
+    }
+
+    fn works_with(&self) -> Vec<Companion> {
+        let Some(Node::List(entries)) = self.all("works_with").next() else {
+            return self.list(&["works_with"], ",").into_iter().map(Companion::Named).collect();
+        };
+        let companion = |entry: &Node| {
+            let part = |key| entry.get(key).and_then(Node::text).map(one_line);
+            entry.text().map(|name| Companion::Named(one_line(name))).or_else(|| {
+                let (relationship, description) = (part("relationship"), part("description"));
+                Some(Companion::Described { skill: part("skill")?, relationship, description })
+            })
+        };
+        entries.iter().filter_map(companion).collect()
+    }
+
+    /// Other tools list Python packages under the same key; those have no `author/`.
+    fn dependencies(&self) -> BTreeMap<String, String> {
+        let maps = self.all("dependencies").filter_map(|node| match node {
+            Node::Map(entries) => Some(entries),
+            _ => None,
+        });
+        let is_package = |key: &str| key.split('/').count() == 2 && !key.starts_with('@');
+        let entries = maps.take(1).flatten().filter(|(key, _)| is_package(key));
+        entries.map(|(key, range)| (key.clone(), range.text().unwrap_or("*").to_owned())).collect()
+    }
+}
+
+/// Splits a string outside brackets, so `*.{js,ts}` and `Bash(git add *)` stay whole.
+fn items(node: &Node, separators: &str) -> Vec<String> {
+    if let Node::List(items) = node {
+        return items.iter().filter_map(Node::text).map(one_line).collect();
+    }
+    let mut depth = 0usize;
+    let separates = |c: char| {
+        match c {
+            '(' | '{' => depth += 1,
+            ')' | '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth == 0 && separators.contains(c)
+    };
+    let parts = node.text().unwrap_or_default().split(separates).map(one_line);
+    parts.filter(|part| !part.is_empty()).collect()
+}
+
+#[cfg(test)]
+impl Card {
+    /// The card of a skill with this frontmatter.
+    pub fn of(yaml: &str) -> Self {
+        tests::read(&format!("---\n{yaml}\n---\n"), None).unwrap().0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    pub fn read(skill_md: &str, skill_json: Option<&str>) -> Result<(Card, Vec<String>)> {
+        Card::read(Sources {
+            folder_name: "bed",
+            entry: RelPath::new("SKILL.md").unwrap(),
+            skill_md: skill_md.as_bytes(),
+            skill_json: skill_json.map(str::as_bytes),
+        })
+    }
+
+    #[test]
+    fn extension_fields_are_read_from_all_three_places() {
+        let top = Card::of(
+            "description: Plans.\nversion: 1.10\ntrigger: Use for beds\ntags: [soil, sun]\n\
+             file_patterns: ['*.{bed,plot}']\npriority: 70\npermissions: [file:read]",
+        );
+        let nested = Card::of(
+            "description: Plans.\nmetadata:\n  version: 1.10\n  trigger: Use for beds\n  \
+             tags: soil, sun\n  file_patterns: '*.{bed,plot}'\n  priority: '70'\n  permissions: file:read",
+        );
+        let json = r#"{"name": "bed", "description": "Plans.", "version": "1.10",
+            "security": {"permissions": ["file:read"]}, "trigger": {"description": "Use for beds",
+            "tags": ["soil", "sun"], "priority": 70, "file_patterns": ["*.{bed,plot}"]}}"#;
+        let skillbase = read("# No frontmatter", Some(json)).unwrap().0;
+        for card in [top, nested, skillbase] {
+            assert_eq!((card.version.as_deref(), card.priority), (Some("1.10"), 70));
+            assert_eq!(card.trigger(), "Use for beds");
+            assert_eq!(card.tags, ["soil", "sun"]);
+            assert_eq!(card.file_patterns, ["*.{bed,plot}"]);
+            assert_eq!(card.permissions, ["file:read"]);
+        }
+    }
+
+    #[test]
+    fn vendor_fields_are_read() {
+        let card = Card::of(
+            "description: Plans.\nwhen_to_use: In spring\npaths: '*.bed, plots/**'\n\
+             disable-model-invocation: true\nallowed-tools: Read, Bash(git add *)",
+        );
+        assert_eq!((card.trigger().as_str(), card.user_only), ("In spring", true));
+        assert_eq!(card.file_patterns, ["*.bed", "plots/**"]);
+        assert_eq!(card.permissions, ["Read", "Bash(git add *)"]);
+    }
+
+    #[test]
+    fn only_a_map_of_packages_is_a_dependency() {
+        assert!(Card::of("description: a\ndependencies: [numpy, a/b]").dependencies.is_empty());
+        let card = Card::of("description: a\ndependencies: {acme/base: 1.10, python: '>=3'}");
+        assert_eq!(card.dependencies, BTreeMap::from([("acme/base".into(), "1.10".into())]));
+    }
+
+    #[test]
+    fn a_broken_skill_json_is_only_a_warning() {
+        let (_, warnings) = read("---\nname: bed\ndescription: a\n---\n", Some("{")).unwrap();
+        assert!(warnings[0].starts_with("skill.json was ignored"), "{warnings:?}");
+    }
+}

@@ -1,0 +1,65 @@
+//! How far a skill has earned trust: the posterior mean of its feedback.
+
+use jiff::Timestamp;
+
+use super::feedback::{Record, Verdict};
+
+/// Four imaginary uses at 0.7, so one bad day neither makes nor breaks a skill.
+pub const PRIOR: f64 = 0.7;
+const PRIOR_WEIGHT: f64 = 4.0;
+const HALF_LIFE_SECONDS: f64 = 90.0 * 86_400.0;
+
+/// Below this, a model is told to treat the skill as guidance.
+pub const GUIDANCE_BELOW: f64 = 0.5;
+
+/// `records` are oldest first. Rounded to three places, so that the passing seconds do not show.
+pub fn confidence(records: &[Record], version: Option<&str>, now: Timestamp) -> Option<f64> {
+    let newest_rating = records.iter().rposition(|r| matches!(r.verdict, Verdict::Rating(_)));
+    let (mut earned, mut total) = (PRIOR * PRIOR_WEIGHT, PRIOR_WEIGHT);
+    for (index, record) in records.iter().enumerate() {
+        let (value, weight) = match record.verdict {
+            Verdict::Outcome(outcome) => outcome.value_and_weight(),
+            Verdict::Rating(score) if Some(index) == newest_rating => {
+                (f64::from(score - 1) / 4.0, 2.0)
+            }
+            Verdict::Rating(_) => continue,
+        };
+        let age = now.duration_since(record.at).as_secs_f64().max(0.0);
+        let other_version = if record.version.as_deref() == version { 1.0 } else { 0.5 };
+        let weight = weight * other_version * 0.5f64.powf(age / HALF_LIFE_SECONDS);
+        earned += weight * value;
+        total += weight;
+    }
+    (!records.is_empty()).then(|| (earned / total * 1000.0).round() / 1000.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::skill::feedback::Outcome::*;
+
+    fn after(verdicts: &[Verdict], days: i64, version: Option<&str>) -> Option<f64> {
+        let record =
+            |&verdict| Record { verdict, version: None, comment: None, at: Timestamp::UNIX_EPOCH };
+        let records: Vec<_> = verdicts.iter().map(record).collect();
+        confidence(&records, version, Timestamp::from_second(days * 86_400).unwrap())
+    }
+
+    #[test]
+    fn each_verdict_has_its_value_and_weight() {
+        assert_eq!(after(&[], 0, None), None);
+        assert_eq!(after(&[Verdict::Outcome(Success)], 0, None), Some(0.76));
+        assert_eq!(after(&[Verdict::Outcome(Partial)], 0, None), Some(0.66));
+        assert_eq!(after(&[Verdict::Outcome(Failure); 2], 0, None), Some(0.467));
+        assert_eq!(after(&[Verdict::Outcome(FalseTrigger)], 0, None), Some(0.622));
+        assert_eq!(after(&[Verdict::Rating(1), Verdict::Rating(5)], 0, None), Some(0.8));
+    }
+
+    #[test]
+    fn age_and_another_version_each_halve_the_weight() {
+        let failures = [Verdict::Outcome(Failure); 2];
+        assert_eq!(after(&failures, 90, None), Some(0.56));
+        assert_eq!(after(&failures, 0, Some("2.0.0")), Some(0.56));
+        assert_eq!(after(&failures, 90, Some("2.0.0")), Some(0.622));
+    }
+}

@@ -1,0 +1,119 @@
+//! The record of how skills fared. It is kept by name, so it outlives a reinstall.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use jiff::Timestamp;
+use rusqlite::params;
+use serde::{Deserialize, Serialize};
+
+use super::card::Card;
+use super::confidence::confidence;
+use crate::base::db::{Database, Json, Schema, execute, rows};
+use crate::base::error::Result;
+use crate::base::name::Name;
+
+static SCHEMA: Schema = Schema {
+    migrations: &["
+        CREATE TABLE feedback (
+            id INTEGER PRIMARY KEY,
+            skill TEXT NOT NULL,
+            version TEXT,
+            verdict TEXT NOT NULL,
+            comment TEXT,
+            at_ms INTEGER NOT NULL
+        );
+        CREATE INDEX feedback_by_skill ON feedback (skill, at_ms);
+    "],
+    remedy: "restore that file from a backup, or move it away to start with no feedback",
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Success,
+    Partial,
+    Failure,
+    /// The skill was loaded for a task that it does not cover.
+    FalseTrigger,
+}
+
+impl Outcome {
+    pub(super) fn value_and_weight(self) -> (f64, f64) {
+        match self {
+            Self::Success => (1.0, 1.0),
+            Self::Partial => (0.5, 1.0),
+            Self::Failure => (0.0, 1.0),
+            Self::FalseTrigger => (0.0, 0.5),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verdict {
+    /// A model's report of one use.
+    #[serde(rename = "result")]
+    Outcome(Outcome),
+    /// A person's score, from 1 to 5.
+    #[serde(rename = "rating")]
+    Rating(u8),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Record {
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    pub version: Option<String>,
+    pub comment: Option<String>,
+    pub at: Timestamp,
+}
+
+pub struct Feedback(Database);
+
+impl Feedback {
+    pub fn new(data: &Path) -> Self {
+        Self(Database::new(data.join("feedback.db"), &SCHEMA))
+    }
+
+    pub fn add(&self, skill: &Name, record: &Record) -> Result<()> {
+        let sql = "INSERT INTO feedback VALUES (NULL, ?, ?, ?, ?, ?)";
+        let Record { verdict, version, comment, at } = record;
+        let values = params![skill, version, Json(verdict), comment, at.as_millisecond()];
+        self.0.write(|db| execute(db, sql, values)).map(drop)
+    }
+
+    /// Oldest first.
+    pub fn history(&self, skill: &Name) -> Result<Vec<Record>> {
+        Ok(self.select("skill = ?", [skill])?.pop_first().map(|(_, r)| r).unwrap_or_default())
+    }
+
+    pub fn histories(&self) -> Result<BTreeMap<Name, Vec<Record>>> {
+        self.select("true", [])
+    }
+
+    /// `None` until the skill has feedback.
+    pub fn confidence(&self, card: &Card) -> Result<Option<f64>> {
+        Ok(confidence(&self.history(&card.name)?, card.version.as_deref(), Timestamp::now()))
+    }
+
+    fn select(
+        &self,
+        condition: &str,
+        params: impl rusqlite::Params,
+    ) -> Result<BTreeMap<Name, Vec<Record>>> {
+        let sql = format!(
+            "SELECT skill, verdict, version, comment, at_ms FROM feedback
+             WHERE {condition} ORDER BY skill, at_ms, id"
+        );
+        let read = |row: &rusqlite::Row| {
+            let Json(verdict) = row.get(1)?;
+            let at = Timestamp::from_millisecond(row.get(4)?).unwrap_or_default();
+            Ok((row.get(0)?, Record { verdict, version: row.get(2)?, comment: row.get(3)?, at }))
+        };
+        let mut histories: BTreeMap<Name, Vec<Record>> = BTreeMap::new();
+        for (skill, record) in self.0.read(|db| rows(db, &sql, params, read))? {
+            histories.entry(skill).or_default().push(record);
+        }
+        Ok(histories)
+    }
+}

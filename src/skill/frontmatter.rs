@@ -1,0 +1,269 @@
+//! Finds a SKILL.md's frontmatter and reads it, mending the slips that people make in YAML.
+
+use super::limits::{FRONTMATTER_BYTES, YAML_DEPTH};
+use super::yaml::{self, Fault, Node};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+
+#[derive(Default)]
+pub struct Frontmatter<'a> {
+    pub fields: Node,
+    pub warnings: Vec<String>,
+    yaml: &'a str,
+    /// The file's line on which the YAML starts.
+    first_line: usize,
+}
+
+/// An unusable SKILL.md. The line is also in the details, for reports that list it apart.
+pub fn fault(line: usize, cause: impl std::fmt::Display) -> Error {
+    Error::new(Code::InvalidSkill, format!("line {line}: {cause}"))
+        .hint("a SKILL.md starts with `---`, then `name:` and `description:` lines, then `---`")
+        .details(serde_json::json!({ "line": line }))
+}
+
+/// The YAML between the fences and the Markdown after them. `None` if the file has no opening fence.
+fn split(text: &str) -> Option<(&str, Option<&str>)> {
+    let is_fence = |line: &str| line.trim_end() == "---";
+    let text = text.trim_start();
+    let opening = text.split_inclusive(['\n', '\r']).next().filter(|line| is_fence(line))?;
+    let rest = &text[opening.len()..];
+    let rest = rest.strip_prefix('\n').filter(|_| opening.ends_with('\r')).unwrap_or(rest);
+    let mut at = 0;
+    for line in rest.split_inclusive(['\n', '\r']) {
+        if is_fence(line) {
+            return Some((&rest[..at], Some(&rest[at + line.len()..])));
+        }
+        at += line.len();
+    }
+    Some((rest, None))
+}
+
+/// The Markdown that follows the frontmatter.
+pub fn body(text: &str) -> &str {
+    split(text).and_then(|(_, body)| body).unwrap_or(text)
+}
+
+impl<'a> Frontmatter<'a> {
+    /// `None` if the file has no frontmatter.
+    pub fn read(text: &'a str) -> Result<Option<Self>> {
+        let Some((yaml, body)) = split(text) else { return Ok(None) };
+        let fence_line = text[..text.len() - text.trim_start().len()].matches('\n').count() + 1;
+        if body.is_none() {
+            return Err(fault(fence_line, "the frontmatter is never closed by a `---` line"));
+        }
+        let mut this = Self { yaml, first_line: fence_line + 1, ..Self::default() };
+        if yaml.len() > FRONTMATTER_BYTES {
+            let limit = text::size(FRONTMATTER_BYTES as u64);
+            return Err(
+                this.error(Fault::Limit(format!("the frontmatter is over the limit of {limit}")))
+            );
+        }
+        this.fields = match yaml::parse(yaml) {
+            Ok(fields @ (Node::Map(_) | Node::Null)) => fields,
+            Ok(_) => {
+                return Err(fault(this.first_line, "the frontmatter is not `key: value` lines"));
+            }
+            Err(limit @ Fault::Limit(_)) => return Err(this.error(limit)),
+            Err(Fault::Syntax { .. }) => {
+                let lines: Vec<_> = yaml.lines().zip(1..).collect();
+                this.mend(&lines, 0).map_err(|fault| this.error(fault))?
+            }
+        };
+        this.warn_of_cut_description();
+        Ok(Some(this))
+    }
+
+    /// The file's line for a top-level key, or the opening fence's if there is no such key.
+    pub fn line_of(&self, key: &str) -> usize {
+        let found = self.yaml.lines().position(|line| key_of(line).is_some_and(|(k, _)| k == key));
+        found.map_or(self.first_line.saturating_sub(1).max(1), |index| self.first_line + index)
+    }
+
+    fn error(&self, problem: Fault) -> Error {
+        match problem {
+            Fault::Syntax { line, cause } => {
+                fault(self.first_line + line - 1, format_args!("invalid YAML: {cause}"))
+            }
+            Fault::Limit(cause) => {
+                Error { code: Code::LimitExceeded, ..fault(self.first_line, cause) }
+                    .hint("keep the frontmatter small, and move data into a file beside it")
+            }
+        }
+    }
+
+    /// Reads each entry of a map alone, so that one bad value spoils no other.
+    fn mend(&mut self, lines: &[(&str, usize)], depth: usize) -> Result<Node, Fault> {
+        let mut entries = Vec::new();
+        for entry in lines.chunk_by(|_, (next, _)| key_of(next).is_none()) {
+            let source: String = entry.iter().flat_map(|(line, _)| [line, "\n"]).collect();
+            let (first, number) = entry[0];
+            let (line, cause) = match yaml::parse(&source) {
+                Ok(Node::Map(read)) => {
+                    entries.extend(read);
+                    continue;
+                }
+                Ok(Node::Null) => continue,
+                Ok(_) => (number, "expected `key: value`".to_owned()),
+                Err(Fault::Syntax { line, cause }) => (number + line.min(entry.len()) - 1, cause),
+                Err(limit) => return Err(limit),
+            };
+            let value = match key_of(first) {
+                Some((key, "")) if depth < YAML_DEPTH && entry.len() > 1 => {
+                    self.mend_block(&entry[1..], depth)?.map(|value| (key, value))
+                }
+                Some((key, value)) => as_text(value, &entry[1..]).map(|text| (key, text)),
+                None => None,
+            };
+            let Some((key, value)) = value else { return Err(Fault::Syntax { line, cause }) };
+            if !matches!(value, Node::Map(_)) {
+                let line = self.first_line + number - 1;
+                self.warnings.push(format!(
+                    "line {line}: `{key}` is not valid YAML ({cause}), so it was read as plain text"
+                ));
+            }
+            entries.push((key.to_owned(), value));
+        }
+        Ok(Node::Map(entries))
+    }
+
+    /// Mends the indented lines below a key: a map, a list or wrapped text.
+    fn mend_block(&mut self, lines: &[(&str, usize)], depth: usize) -> Result<Option<Node>, Fault> {
+        let Some((first, _)) = lines.iter().find(|(line, _)| !is_blank(line)) else {
+            return Ok(None);
+        };
+        let indent = &first[..first.len() - first.trim_start().len()];
+        let dedented =
+            lines.iter().map(|&(line, n)| (line.strip_prefix(indent).unwrap_or(line), n));
+        let dedented: Vec<_> = dedented.filter(|(line, _)| !is_blank(line)).collect();
+        if key_of(first.trim_start()).is_some() {
+            return self.mend(&dedented, depth + 1).map(Some);
+        }
+        if !first.trim_start().starts_with("- ") {
+            return Ok(as_text("", lines));
+        }
+        let items = dedented.chunk_by(|_, (next, _)| !next.starts_with("- "));
+        let items = items.map(|item| as_text(&item[0].0[2..], &item[1..]));
+        Ok(items.collect::<Option<_>>().map(Node::List))
+    }
+
+    fn warn_of_cut_description(&mut self) {
+        let Some(read) = self.fields.get("description").and_then(Node::text) else { return };
+        let written = self.yaml.lines().filter_map(key_of).find(|(key, _)| *key == "description");
+        let rest = written.and_then(|(_, value)| value.strip_prefix(read));
+        if rest.is_some_and(|rest| rest.trim_start().starts_with('#')) {
+            let line = self.line_of("description");
+            self.warnings.push(format!(
+                "line {line}: ` #` starts a YAML comment and cuts the description short; quote it"
+            ));
+        }
+    }
+}
+
+fn is_blank(line: &str) -> bool {
+    line.trim().is_empty() || line.trim_start().starts_with('#')
+}
+
+/// Splits an unindented `key: value` line.
+fn key_of(line: &str) -> Option<(&str, &str)> {
+    let (key, value) = line.split_once(':')?;
+    let key = key.trim_end();
+    let is_key = key.starts_with(|c: char| c.is_alphanumeric() || c == '_')
+        && key.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
+    (is_key && !value.starts_with(|c: char| !c.is_whitespace())).then(|| (key, value.trim()))
+}
+
+/// A value and its wrapped lines as the writer meant them, or `None` if that is in doubt.
+fn as_text(value: &str, wrapped: &[(&str, usize)]) -> Option<Node> {
+    let is_block_header = value.starts_with(['|', '>']) && value.len() <= 3;
+    let mut words = vec![if is_block_header { "" } else { value }];
+    for (line, _) in wrapped.iter().filter(|(line, _)| !is_blank(line)) {
+        // Anything else at the margin, such as a merge marker, is not prose.
+        line.starts_with(|c: char| c.is_whitespace() || c.is_alphanumeric()).then_some(())?;
+        words.push(line.trim());
+    }
+    let text = words.join(" ");
+    let text = text.trim();
+    let closer = match text.chars().next()? {
+        '[' => ']',
+        '{' => '}',
+        quote @ ('"' | '\'') => quote,
+        _ => return Some(Node::Text(text.to_owned())),
+    };
+    text[1..].find(closer)?;
+    let unquoted = text.strip_prefix(closer).and_then(|inner| inner.strip_suffix(closer));
+    Some(Node::Text(unquoted.unwrap_or(text).to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn field(yaml: &str, key: &str) -> Result<Node> {
+        let text = format!("---\n{yaml}\n---\nBody");
+        Ok(Frontmatter::read(&text)?.unwrap().fields.get(key).cloned().unwrap_or_default())
+    }
+
+    #[test]
+    fn slips_are_read_as_the_writer_meant_them() {
+        for (written, meant) in [
+            ("Inputs: size and soil", "Inputs: size and soil"),
+            ("@Observable patterns", "@Observable patterns"),
+            ("[WIP] plans a bed", "[WIP] plans a bed"),
+            ("\"say \"hi\" twice\"", "say \"hi\" twice"),
+            ("'it's fine'", "it's fine"),
+            ("!important notes", "!important notes"),
+            ("wraps at\nthe margin", "wraps at the margin"),
+            ("\n  Use when asked: plan\n  a bed", "Use when asked: plan a bed"),
+            ("1.10", "1.10"),
+        ] {
+            let read = field(&format!("name: x\ndescription: {written}\ntags: [a]"), "description");
+            assert_eq!(read.unwrap().text(), Some(meant), "{written}");
+        }
+    }
+
+    #[test]
+    fn a_slip_under_metadata_spoils_no_neighbour() {
+        let metadata =
+            field("metadata:\n\tversion: 1.10\n\ttrigger: Use for: beds", "metadata").unwrap();
+        assert_eq!(metadata.get("version").unwrap().text(), Some("1.10"));
+        assert_eq!(metadata.get("trigger").unwrap().text(), Some("Use for: beds"));
+    }
+
+    #[test]
+    fn what_is_in_doubt_is_refused_with_its_line() {
+        for yaml in
+            ["name: x\ndescription: \"never closed", "name: x\n<<<<<<< HEAD\ndescription: a"]
+        {
+            let error = field(yaml, "name").unwrap_err();
+            assert!(error.message.starts_with("line 3: invalid YAML"), "{error}");
+        }
+    }
+
+    #[test]
+    fn depth_and_alias_bombs_are_refused() {
+        let mut bomb = "a0: &a0 [lol, lol, lol, lol, lol, lol, lol, lol]\n".to_owned();
+        for n in 1..12 {
+            bomb += &format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 8].join(", "));
+        }
+        let nested = format!("a: {}{}", "[".repeat(40), "]".repeat(40));
+        for yaml in [bomb, nested, format!("a: {}", "[".repeat(100_000))] {
+            assert_eq!(field(&yaml, "a").unwrap_err().code, Code::LimitExceeded);
+        }
+    }
+
+    #[test]
+    fn only_a_whole_line_closes_the_frontmatter() {
+        assert_eq!(body("---\r\na: b --- c\r\n--- \r\nText").trim(), "Text");
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded())]
+        #[test]
+        fn any_text_is_read_or_refused_with_a_line(yaml in "([a-c]{1,2}: |- |[ \t\n\r#\"'\\[\\]{}&*!|>:é-]|[a-c]){0,60}") {
+            if let Err(error) = field(&yaml, "a") {
+                prop_assert!(error.message.starts_with("line "));
+            }
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! The text that tells a model which skills exist and how to choose, fitted to a budget.
+
+use super::card::Card;
+use super::trigger;
+use crate::base::name::Name;
+use crate::base::text::{self, one_line, printable};
+
+const RULES: &str = "Match on trigger, tags and file patterns; among equals take the one with \
+fewer tokens. Load a skill's works_with skills if the task needs them. Below confidence 0.5, treat \
+a skill as guidance only. When done, call skill_feedback.";
+const HEADER: &str = "name|tokens|trigger|tags|file_patterns";
+const NAMES_LABEL: &str = "Also installed: ";
+
+const LONGEST_TRIGGER: usize = 1024;
+/// A shorter trigger says little that the name does not.
+const SHORTEST_TRIGGER: usize = 56;
+/// For the few rows of a library that cannot be listed anyway.
+const LEADING_TRIGGER: usize = 110;
+const FEWEST_ROWS: usize = 5;
+
+/// The most skills that a budget could name, and the most it could give rows to.
+pub fn capacity(budget: usize) -> (usize, usize) {
+    (budget / 6, budget / 24)
+}
+
+/// The skills to present, best first.
+pub struct Index {
+    /// The first of `names`, with their cards.
+    pub cards: Vec<Card>,
+    pub names: Vec<Name>,
+    /// All that a model could load, including those beyond `names`.
+    pub total: usize,
+}
+
+impl Index {
+    /// The rules and the index in at most `budget` characters. The first line stands alone,
+    /// because some clients show no more.
+    pub fn render(&self, budget: usize) -> String {
+        if self.total == 0 {
+            return "spm serves skills: expert instructions for specific tasks. None is installed yet. \
+                    To find one, call skill_search with scope \"remote\", then skill_install."
+                .to_owned();
+        }
+        let opening = format!(
+            "spm serves {}: expert instructions for specific tasks. Before you start a task, \
+             call skill_load for any skill that matches it; if none listed does, call skill_search.\n\
+             {RULES}\n{HEADER}",
+            text::count(self.total, "skill")
+        );
+        let room = budget.saturating_sub(width(&opening));
+        let lines = self.all_as_rows(room).or_else(|| self.all_named(room));
+        opening + &lines.unwrap_or_else(|| self.first_few(room))
+    }
+
+    /// A row for every skill, with the longest triggers that fit.
+    fn all_as_rows(&self, room: usize) -> Option<String> {
+        let rows = |limit| self.cards.iter().map(|card| row(card, limit)).collect::<String>();
+        let fits = |limit| width(&rows(limit)) <= room;
+        if self.cards.len() < self.total || !fits(SHORTEST_TRIGGER) {
+            return None;
+        }
+        let (mut fitting, mut too_long) = (SHORTEST_TRIGGER, LONGEST_TRIGGER + 1);
+        while too_long - fitting > 1 {
+            let middle = fitting.midpoint(too_long);
+            *(if fits(middle) { &mut fitting } else { &mut too_long }) = middle;
+        }
+        Some(rows(fitting))
+    }
+
+    /// As many short rows as leave room to name all the rest.
+    fn all_named(&self, room: usize) -> Option<String> {
+        let mut used = 1 + NAMES_LABEL.len() + self.names.iter().map(listed_width).sum::<usize>();
+        if self.names.len() < self.total || used > room {
+            return None;
+        }
+        let mut rows = Vec::new();
+        for card in &self.cards {
+            let row = row(card, SHORTEST_TRIGGER);
+            used = used + width(&row) - listed_width(&card.name);
+            if used > room {
+                break;
+            }
+            rows.push(row);
+        }
+        (rows.len() >= FEWEST_ROWS).then(|| rows.concat() + &names_line(&self.names[rows.len()..]))
+    }
+
+    /// Rows for the first skills, names for the next, and a count of the rest.
+    fn first_few(&self, room: usize) -> String {
+        let room = room.saturating_sub(width(&missing_line(self.total)));
+        let leading = |limit| self.cards.iter().map(move |card| row(card, limit));
+        let fewest_width =
+            |limit| leading(limit).take(FEWEST_ROWS).map(|row| width(&row)).sum::<usize>();
+        let limits = [LEADING_TRIGGER, SHORTEST_TRIGGER];
+        let limit = limits.into_iter().find(|&limit| fewest_width(limit) <= room * 3 / 5);
+
+        let (mut lines, mut used, mut shown) = (String::new(), 0, 0);
+        for row in leading(limit.unwrap_or(SHORTEST_TRIGGER)) {
+            if used + width(&row) > if shown < FEWEST_ROWS { room } else { room / 2 } {
+                break;
+            }
+            (used, shown) = (used + width(&row), shown + 1);
+            lines += &row;
+        }
+        used += 1 + NAMES_LABEL.len();
+        let fitting = self.names[shown..].iter().take_while(|name| {
+            used += listed_width(name);
+            used <= room
+        });
+        let named = shown + fitting.count();
+        lines + &names_line(&self.names[shown..named]) + &missing_line(self.total - named)
+    }
+}
+
+/// Clients are mostly JavaScript, which counts UTF-16 units.
+fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.encode_utf16().count() }
+}
+
+fn listed_width(name: &Name) -> usize {
+    width(name.as_str()) + ", ".len()
+}
+
+fn names_line(names: &[Name]) -> String {
+    let names: Vec<_> = names.iter().map(Name::as_str).collect();
+    if names.is_empty() { String::new() } else { format!("\n{NAMES_LABEL}{}", names.join(", ")) }
+}
+
+fn missing_line(missing: usize) -> String {
+    if missing == 0 {
+        return String::new();
+    }
+    format!("\n{missing} more are not listed: call skill_search with a few words about the task.")
+}
+
+/// Always five fields on one line, whatever the skill's text holds.
+fn row(card: &Card, trigger_limit: usize) -> String {
+    let field = |text: &str| printable(&one_line(text)).replace('|', "/");
+    let list = |items: &[String]| {
+        let mut used = 0;
+        let fitting = items.iter().take_while(|item| {
+            used += item.len() + 1;
+            used <= trigger_limit / 2
+        });
+        field(&fitting.map(String::as_str).collect::<Vec<_>>().join(","))
+    };
+    let trigger = field(&trigger::fit(&card.trigger(), trigger_limit));
+    let (tags, patterns) = (list(&card.tags), list(&card.file_patterns));
+    format!("\n{}|{}t|{trigger}|{tags}|{patterns}", card.name, card.tokens)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn index(total: usize, name_length: usize) -> Index {
+        let card = |n| {
+            Card::of(&format!(
+                "name: {}-{n}\ndescription: \"Use when the user asks to plan | sow bed {n}.\\n{}\"\n\
+                 tags: [soil, sun]\npaths: '*.bed'",
+                "s".repeat(name_length),
+                "It covers spacing 😀 and watering. ".repeat(5)
+            ))
+        };
+        let cards: Vec<_> = (0..total).map(card).collect();
+        Index { names: cards.iter().map(|card| card.name.clone()).collect(), cards, total }
+    }
+
+    fn rows(text: &str) -> Vec<&str> {
+        text.lines().filter(|line| line.contains('|') && *line != HEADER).collect()
+    }
+
+    #[test]
+    fn detail_gives_way_in_three_stages() {
+        let few = index(5, 8).render(2048);
+        assert!(rows(&few).iter().all(|row| row.ends_with("watering.|soil,sun|*.bed")), "{few}");
+
+        let shortened = index(12, 8).render(2048);
+        assert_eq!(rows(&shortened).len(), 12);
+        assert!(shortened.contains("t|plan / sow bed 11. It covers"), "{shortened}");
+
+        let named = index(50, 8).render(2048);
+        assert!(rows(&named).len() >= 5 && named.ends_with("ssssssss-49"), "{named}");
+
+        let crowded = index(300, 8).render(2048);
+        assert!(rows(&crowded).len() >= 5 && crowded.contains("more are not listed"), "{crowded}");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 40, ..crate::base::seeded() })]
+        #[test]
+        fn every_skill_is_shown_or_counted_within_the_budget(
+            total in 1usize..120, name_length in 1usize..150, budget in 1200usize..6000,
+        ) {
+            let text = index(total, name_length).render(budget);
+            prop_assert!(width(&text) <= budget && text.lines().next().unwrap().len() <= 250);
+            prop_assert!(rows(&text).iter().all(|row| row.split('|').count() == 5));
+            let named = text.lines().find_map(|line| line.strip_prefix(NAMES_LABEL));
+            let named = named.map_or(0, |names| names.split(", ").count());
+            let missing = text.lines().find_map(|line| line.split_once(" more are not listed"));
+            let missing = missing.map_or(0, |(count, _)| count.parse().unwrap());
+            prop_assert_eq!(rows(&text).len() + named + missing, total);
+        }
+    }
+}

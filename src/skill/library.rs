@@ -1,0 +1,155 @@
+//! Every skill that a user can see: the stores in order of precedence, with their indexes.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::store::{Installed, Store};
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::text;
+use crate::search::{self, Corpus, Generation, Key, TextIndex};
+
+pub struct Library {
+    /// A skill hides those of the same name in later stores.
+    shelves: Vec<(Store, TextIndex)>,
+}
+
+/// Who is asking. A model is not told of disabled or user-only skills.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    Person,
+    Model,
+}
+
+impl Library {
+    pub fn new(stores: Vec<Store>, cache: &Path) -> Self {
+        let shelf = |store: Store| {
+            let id = Digest::of(store.root().as_os_str().as_encoded_bytes()).short();
+            (store, TextIndex::new(cache.join("indexes").join(format!("skills-{id:x}"))))
+        };
+        Self { shelves: stores.into_iter().map(shelf).collect() }
+    }
+
+    pub fn stores(&self) -> impl Iterator<Item = &Store> {
+        self.shelves.iter().map(|(store, _)| store)
+    }
+
+    /// The store that installs go to.
+    pub fn target(&self) -> &Store {
+        &self.shelves[0].0
+    }
+
+    /// Changes whenever any store does. It finishes interrupted changes, so call it before reading.
+    pub fn generation(&self) -> Result<Generation> {
+        self.stores().try_fold(0, |all, store| Ok(all ^ store.generation()?))
+    }
+
+    pub fn get(&self, name: &Name) -> Result<Option<Installed>> {
+        self.stores().find_map(|store| store.get(name).transpose()).transpose()
+    }
+
+    /// The skill that a typed name means: the name, its slug, or `author/name`.
+    pub fn find(&self, typed: &str, audience: Audience) -> Result<Installed> {
+        self.generation()?;
+        let bare = typed.split_once('/').map(|(_, name)| name).filter(|name| !name.contains('/'));
+        for name in [Some(typed), bare].into_iter().flatten().filter_map(Name::slug) {
+            if let Some(skill) = self.get(&name)? {
+                return Ok(skill);
+            }
+        }
+        let names = match audience {
+            Audience::Person => {
+                self.stores().map(Store::names).collect::<Result<Vec<_>>>()?.concat()
+            }
+            Audience::Model => {
+                self.offered(usize::MAX)?.into_iter().map(|offer| offer.name).collect()
+            }
+        };
+        let similar = text::suggestions(typed, names.iter().map(Name::as_str));
+        let hint = match (similar.is_empty(), audience) {
+            (false, _) => format!("did you mean {}?", similar.join(", ")),
+            (true, Audience::Person) => "`spm list` shows what is installed".to_owned(),
+            (true, Audience::Model) => "call skill_search to find one".to_owned(),
+        };
+        let message = format!("no skill named `{}` is installed", text::shorten(typed, 200));
+        let details = serde_json::json!({ "suggestions": similar });
+        Err(Error::new(Code::SkillNotFound, message).hint(hint).details(details))
+    }
+
+    /// Every skill that is not hidden by another, by name.
+    pub fn all(&self) -> Result<Vec<Installed>> {
+        self.generation()?;
+        let mut skills = self.stores().map(Store::all).collect::<Result<Vec<_>>>()?.concat();
+        skills.sort_by(|a, b| a.name().cmp(b.name()));
+        skills.dedup_by(|later, first| later.name() == first.name());
+        Ok(skills)
+    }
+
+    /// The first skills that a model is told of, by scope, priority and name.
+    pub fn offered(&self, limit: usize) -> Result<Vec<Offer>> {
+        let (mut offers, mut hiding) = (Vec::new(), HashSet::new());
+        for (position, store) in self.stores().enumerate() {
+            let found = store.offered(limit.saturating_add(hiding.len()))?.into_iter();
+            let found = found.filter(|(name, _)| !hiding.contains(name));
+            offers.extend(found.map(|(name, priority)| Offer {
+                name,
+                scope: store.scope,
+                priority,
+            }));
+            if position + 1 < self.shelves.len() {
+                hiding.extend(store.names()?);
+            }
+        }
+        offers.truncate(limit);
+        Ok(offers)
+    }
+
+    pub fn offered_count(&self) -> Result<usize> {
+        match &self.shelves[..] {
+            [(only, _)] => only.offered_count(),
+            _ => Ok(self.offered(usize::MAX)?.len()),
+        }
+    }
+
+    /// The file patterns of every enabled skill, hidden ones included.
+    pub fn patterns(&self) -> Result<Vec<(Name, Vec<String>)>> {
+        Ok(self.stores().map(Store::patterns).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// The enabled skills whose text best matches a query.
+    pub fn rank(
+        &self,
+        query: &str,
+        limit: usize,
+        wanted: &dyn Fn(&Installed) -> bool,
+    ) -> Result<Vec<(Installed, f32)>> {
+        let indexes: Vec<_> =
+            self.shelves.iter().map(|(s, index)| (index, s as &dyn Corpus)).collect();
+        let mut seen = HashSet::new();
+        search::rank(&indexes, query, limit, |key| {
+            Ok(self.by_key(key)?.filter(|skill| wanted(skill) && seen.insert(key)))
+        })
+    }
+
+    /// `None` if the skill is gone, or hidden by another.
+    fn by_key(&self, key: Key) -> Result<Option<Installed>> {
+        for (position, store) in self.stores().enumerate() {
+            let Some(skill) = store.by_key(key)? else { continue };
+            let hiding = self.stores().take(position).find_map(|s| s.get(skill.name()).transpose());
+            return Ok(hiding.transpose()?.is_none().then_some(skill));
+        }
+        Ok(None)
+    }
+
+    pub fn rebuild_indexes(&self) -> Result<()> {
+        self.shelves.iter().try_for_each(|(store, index)| index.rebuild(store))
+    }
+}
+
+/// Enough of a skill to rank it without reading its card.
+pub struct Offer {
+    pub name: Name,
+    pub scope: super::store::Scope,
+    pub priority: u8,
+}

@@ -1,0 +1,132 @@
+//! The exact content of a skill's folder: each file's path, digest and executable bit.
+
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::digest::Digest;
+use crate::base::error::{IfFound, Result};
+use crate::base::path::RelPath;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Listing(pub BTreeMap<RelPath, FileState>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct FileState {
+    pub digest: Digest,
+    pub size: u64,
+    pub executable: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Change {
+    pub path: RelPath,
+    pub change: ChangeKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Removed,
+}
+
+impl FileState {
+    pub fn of(bytes: &[u8], executable: bool) -> Self {
+        Self { digest: Digest::of(bytes), size: bytes.len() as u64, executable }
+    }
+}
+
+impl Listing {
+    /// Reads a folder as it is now. One that is missing lists as empty.
+    pub fn scan(folder: &Path) -> Result<Self> {
+        let mut files = BTreeMap::new();
+        for path in paths(folder, usize::MAX)? {
+            let file = path.under(folder);
+            let state = match fs_err::symlink_metadata(&file).if_found()? {
+                Some(about) if about.is_file() => {
+                    FileState::of(&fs_err::read(&file)?, is_executable(&about))
+                }
+                // spm writes only regular files, so anything else need only differ from them.
+                _ => FileState::of(b"\0not a regular file", false),
+            };
+            files.insert(path, state);
+        }
+        Ok(Self(files))
+    }
+
+    pub fn digest(&self) -> Digest {
+        let line = |(path, file): (&RelPath, &FileState)| {
+            format!("{} {} {path}", if file.executable { 755 } else { 644 }, file.digest.hex())
+        };
+        Digest::of_parts(self.0.iter().map(line))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0.values().map(|file| file.size).sum()
+    }
+
+    /// How `now` differs from this listing. What running a script or opening the folder leaves
+    /// behind is nobody's edit.
+    pub fn changes(&self, now: &Self) -> Vec<Change> {
+        let change = |path: &RelPath, change| Some(Change { path: path.clone(), change });
+        let present = now.0.iter().filter_map(|(path, file)| match self.0.get(path) {
+            None if is_litter(path) => None,
+            None => change(path, ChangeKind::Added),
+            Some(was) if was.digest != file.digest => change(path, ChangeKind::Modified),
+            Some(was) if cfg!(unix) && was.executable != file.executable => {
+                change(path, ChangeKind::Modified)
+            }
+            Some(_) => None,
+        });
+        let gone = self.0.keys().filter(|path| !now.0.contains_key(path));
+        present.chain(gone.filter_map(|path| change(path, ChangeKind::Removed))).collect()
+    }
+
+    /// Files that an agent might be told to run.
+    pub fn scripts(&self) -> Vec<&RelPath> {
+        const ENDINGS: [&str; 12] =
+            ["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "ps1", "bat"];
+        let runs = |path: &RelPath| {
+            path.as_str().rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending))
+        };
+        self.0.iter().filter(|(path, file)| file.executable || runs(path)).map(|(p, _)| p).collect()
+    }
+}
+
+pub fn is_litter(path: &RelPath) -> bool {
+    path.parts().any(|part| matches!(part, "__pycache__" | ".DS_Store" | "Thumbs.db"))
+}
+
+/// The files below a folder, shallowest first, without following links. Stops soon after `enough`.
+pub fn paths(folder: &Path, enough: usize) -> Result<Vec<RelPath>> {
+    let mut found = Vec::new();
+    let mut folders = std::collections::VecDeque::from([RelPath::default()]);
+    while let Some(parent) = folders.pop_front().filter(|_| found.len() < enough) {
+        let Some(entries) = fs_err::read_dir(parent.under(folder)).if_found()? else { continue };
+        let mut children = Vec::new();
+        for entry in entries {
+            let entry = entry?;
+            let path = parent.resolve(&entry.file_name().to_string_lossy());
+            children.extend(path.zip(Some(entry.file_type()?.is_dir())));
+        }
+        children.sort();
+        for (path, is_folder) in children {
+            if is_folder { folders.push_back(path) } else { found.push(path) }
+        }
+    }
+    Ok(found)
+}
+
+#[cfg(unix)]
+pub fn is_executable(metadata: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+pub fn is_executable(_metadata: &Metadata) -> bool {
+    false
+}

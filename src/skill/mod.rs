@@ -1,0 +1,16 @@
+//! Skills: reading them, keeping them, and presenting them to a model.
+
+pub mod card;
+pub mod confidence;
+pub mod feedback;
+mod frontmatter;
+pub mod index;
+pub mod library;
+pub mod limits;
+pub mod listing;
+pub mod origin;
+pub mod pages;
+pub mod patterns;
+pub mod store;
+pub mod trigger;
+mod yaml;

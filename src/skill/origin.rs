@@ -1,0 +1,105 @@
+//! Where an installed skill came from.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    #[serde(flatten)]
+    pub place: Place,
+    /// The registry that named the place, if one did.
+    pub registry: Option<Name>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Place {
+    Builtin {
+        path: RelPath,
+    },
+    /// The skill's own folder, with links resolved.
+    Folder {
+        path: PathBuf,
+    },
+    Git {
+        /// Without credentials.
+        url: String,
+        path: RelPath,
+        /// The branch, tag or commit that was asked for.
+        reference: Option<String>,
+        commit: String,
+    },
+}
+
+impl Origin {
+    /// Whether both are the same skill, perhaps at different versions.
+    pub fn same_source(&self, other: &Self) -> bool {
+        if self.registry.is_some() && self.registry == other.registry {
+            return true;
+        }
+        match (&self.place, &other.place) {
+            (Place::Git { url, path, .. }, Place::Git { url: other_url, path: other_path, .. }) => {
+                path == other_path && repository(url) == repository(other_url)
+            }
+            (place, other) => place == other,
+        }
+    }
+
+    pub fn commit(&self) -> Option<&str> {
+        match &self.place {
+            Place::Git { commit, .. } => Some(commit),
+            _ => None,
+        }
+    }
+
+    /// The skill's folder within its repository.
+    pub fn subfolder(&self) -> Option<&RelPath> {
+        match &self.place {
+            Place::Git { path, .. } if !path.is_root() => Some(path),
+            _ => None,
+        }
+    }
+
+    /// The source with the subfolder and commit, for a person deciding whether to trust it.
+    pub fn in_full(&self) -> String {
+        let subfolder = self.subfolder().map(|path| format!(" ({path})")).unwrap_or_default();
+        let commit = self.commit().map(|commit| format!(" at {commit:.7}")).unwrap_or_default();
+        format!("{self}{subfolder}{commit}")
+    }
+}
+
+/// Host and path, which the HTTPS and SSH spellings of a repository share.
+fn repository(url: &str) -> String {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let rest = rest.split_once('@').filter(|(user, _)| !user.contains('/')).map_or(rest, |s| s.1);
+    let rest = rest.trim_end_matches('/').trim_end_matches(".git").replacen(':', "/", 1);
+    if rest.starts_with('/') { rest } else { rest.to_lowercase() }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Place::Builtin { .. } => f.write_str("builtin"),
+            Place::Folder { path } => path.display().fmt(f),
+            Place::Git { url, .. } => f.write_str(url),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::repository;
+
+    #[test]
+    fn spellings_of_one_repository_agree() {
+        for url in ["git@github.com:Acme/skills.git", "ssh://git@github.com/acme/skills/"] {
+            assert_eq!(repository(url), repository("https://github.com/acme/skills"));
+        }
+        assert_ne!(repository("file:///a/Skills"), repository("file:///a/skills"));
+    }
+}

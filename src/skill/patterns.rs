@@ -1,0 +1,75 @@
+//! Matches skills' file patterns against file names.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobSetBuilder};
+
+use crate::base::name::Name;
+
+/// A workspace is only sampled, because this is on the server's start-up path.
+const SAMPLED_ENTRIES: usize = 3000;
+const GENERATED: [&str; 6] = ["node_modules", "target", "dist", "build", "vendor", "venv"];
+
+/// The skills that have a pattern matching one of `files`, in any folder and any case.
+pub fn matching(patterns: Vec<(Name, Vec<String>)>, files: &[String]) -> BTreeSet<Name> {
+    let mut owners: BTreeMap<String, Vec<Name>> = BTreeMap::new();
+    for (name, patterns) in patterns {
+        // A pattern that matches everything says nothing.
+        for pattern in patterns.iter().filter(|p| p.contains(char::is_alphanumeric)) {
+            let pattern = pattern.trim_start_matches("./").trim_start_matches("**/").to_lowercase();
+            owners.entry(pattern).or_default().push(name.clone());
+        }
+    }
+    let (mut globs, mut by_position) = (GlobSetBuilder::new(), Vec::new());
+    for (pattern, names) in owners {
+        if let Ok(glob) = GlobBuilder::new(&format!("**/{pattern}")).literal_separator(true).build()
+        {
+            globs.add(glob);
+            by_position.push(names);
+        }
+    }
+    let Ok(globs) = globs.build() else { return BTreeSet::new() };
+    let matched: BTreeSet<usize> =
+        files.iter().flat_map(|f| globs.matches(f.to_lowercase())).collect();
+    matched.into_iter().flat_map(|position| std::mem::take(&mut by_position[position])).collect()
+}
+
+/// The shallowest files of a workspace, in a fixed order.
+pub fn sample(workspace: &Path) -> Vec<String> {
+    let (mut files, mut folders) = (Vec::new(), VecDeque::from([String::new()]));
+    let mut seen = 0;
+    while let Some(folder) = folders.pop_front().filter(|_| seen < SAMPLED_ENTRIES) {
+        let entries = std::fs::read_dir(workspace.join(&folder)).into_iter().flatten().flatten();
+        let mut entries: Vec<_> = entries.take(SAMPLED_ENTRIES).collect();
+        entries.sort_by_cached_key(std::fs::DirEntry::file_name);
+        // Opening a folder costs about as much as ten of its entries.
+        seen += entries.len() + 10;
+        for entry in entries {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                files.push(format!("{folder}{name}"));
+            } else if name == ".github" || !(name.starts_with('.') || GENERATED.contains(&&*name)) {
+                folders.push_back(format!("{folder}{name}/"));
+            }
+        }
+    }
+    files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn patterns_match_in_any_folder_and_case() {
+        let matches = |pattern: &str, file: &str| {
+            let skill = (Name::slug("a").unwrap(), vec!["[bad".to_owned(), pattern.to_owned()]);
+            !matching(vec![skill], &[file.to_owned()]).is_empty()
+        };
+        assert!(matches("*.docx", "out/Report.DOCX"));
+        assert!(matches("src/**/*.{ts,tsx}", "web/src/a/b.tsx"));
+        assert!(!matches("*.docx", "docx.md"));
+        assert!(!matches("**/*", "a.md"));
+    }
+}

@@ -1,0 +1,197 @@
+//! The installed skills of one scope.
+//!
+//! `skills/NAME/` holds the source's files and nothing else. `skills.db` holds a receipt for each
+//! skill, so that listing and serving never scan folders. [`write`] changes both together.
+
+mod staging;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::card::Card;
+use super::listing::{Change, Listing};
+use super::origin::Origin;
+use crate::base::db::{Database, Json, Schema, row, rows};
+use crate::base::digest::Digest;
+use crate::base::error::{IfFound, Result};
+use crate::base::name::Name;
+use crate::search::{Corpus, Entry, Generation, Key};
+
+pub use staging::{StagedFolder, Staging};
+pub use write::Edit;
+
+static SCHEMA: Schema = Schema {
+    migrations: &["
+        CREATE TABLE skills (
+            name TEXT PRIMARY KEY,
+            key INTEGER NOT NULL,
+            enabled INTEGER NOT NULL,
+            user_only INTEGER NOT NULL,
+            priority INTEGER NOT NULL,
+            patterns TEXT,
+            receipt TEXT NOT NULL
+        );
+        CREATE INDEX skills_by_key ON skills (key);
+        CREATE INDEX offered ON skills (priority DESC, name) WHERE enabled AND NOT user_only;
+        CREATE INDEX patterned ON skills (name) WHERE patterns IS NOT NULL;
+        CREATE TABLE listings (name TEXT PRIMARY KEY, listing TEXT NOT NULL);
+        CREATE TABLE moves (name TEXT PRIMARY KEY, move TEXT NOT NULL);
+        CREATE TABLE state (generation INTEGER NOT NULL, offered INTEGER NOT NULL);
+        INSERT INTO state VALUES (0, 0);
+    "],
+    remedy: "move that file away, then run `spm reindex` to list the installed folders again",
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    Global,
+}
+
+/// What was installed. The card's name is the installed name, which `--as` may have chosen.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub card: Card,
+    pub origin: Origin,
+    /// Of the folder's [`Listing`].
+    pub digest: Digest,
+    pub installed_at: Timestamp,
+}
+
+#[derive(Debug, Clone)]
+pub struct Installed {
+    pub receipt: Receipt,
+    pub enabled: bool,
+    pub scope: Scope,
+    pub folder: PathBuf,
+}
+
+impl Installed {
+    pub fn card(&self) -> &Card {
+        &self.receipt.card
+    }
+
+    pub fn name(&self) -> &Name {
+        &self.receipt.card.name
+    }
+
+    /// Whether a model is told of the skill.
+    pub fn is_offered(&self) -> bool {
+        self.enabled && !self.card().user_only
+    }
+}
+
+pub struct Store {
+    root: PathBuf,
+    pub scope: Scope,
+    database: Database,
+}
+
+impl Store {
+    pub fn new(root: PathBuf, scope: Scope) -> Self {
+        Self { database: Database::new(root.join("skills.db"), &SCHEMA), root, scope }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn skills_folder(&self) -> PathBuf {
+        self.root.join("skills")
+    }
+
+    pub fn folder(&self, name: &Name) -> PathBuf {
+        self.skills_folder().join(name.folder())
+    }
+
+    pub fn get(&self, name: &Name) -> Result<Option<Installed>> {
+        Ok(self.select("name = ?", [name])?.pop())
+    }
+
+    pub fn by_key(&self, key: Key) -> Result<Option<Installed>> {
+        Ok(self.select("key = ?", [key as i64])?.pop())
+    }
+
+    pub fn all(&self) -> Result<Vec<Installed>> {
+        self.select("true ORDER BY name", [])
+    }
+
+    fn select(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Installed>> {
+        let sql = format!("SELECT receipt, enabled FROM skills WHERE {condition}");
+        self.database.read(|db| {
+            rows(db, &sql, params, |row| {
+                let Json::<Receipt>(receipt) = row.get(0)?;
+                let folder = self.folder(&receipt.card.name);
+                Ok(Installed { receipt, enabled: row.get(1)?, scope: self.scope, folder })
+            })
+        })
+    }
+
+    pub fn names(&self) -> Result<Vec<Name>> {
+        self.database.read(|db| rows(db, "SELECT name FROM skills", [], |row| row.get(0)))
+    }
+
+    /// The first skills that a model is told of, with their priorities, highest first.
+    pub fn offered(&self, limit: usize) -> Result<Vec<(Name, u8)>> {
+        let sql = "SELECT name, priority FROM skills INDEXED BY offered
+                   WHERE enabled AND NOT user_only ORDER BY priority DESC, name LIMIT ?";
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        self.database.read(|db| rows(db, sql, [limit], |row| row.try_into()))
+    }
+
+    pub fn offered_count(&self) -> Result<usize> {
+        let count =
+            self.database.read(|db| row(db, "SELECT offered FROM state", [], |r| r.get(0)))?;
+        Ok(count.map_or(0, |count: u32| count as usize))
+    }
+
+    /// The file patterns of the enabled skills that have some.
+    pub fn patterns(&self) -> Result<Vec<(Name, Vec<String>)>> {
+        let sql = "SELECT name, patterns FROM skills WHERE patterns IS NOT NULL AND enabled";
+        self.database.read(|db| rows(db, sql, [], |r| Ok((r.get(0)?, r.get::<_, Json<_>>(1)?.0))))
+    }
+
+    /// The files as they were installed; empty if the skill is not.
+    pub fn listing(&self, name: &Name) -> Result<Listing> {
+        let sql = "SELECT listing FROM listings WHERE name = ?";
+        let listing = self.database.read(|db| row(db, sql, [name], |row| row.get(0)))?;
+        Ok(listing.map(|Json(listing)| listing).unwrap_or_default())
+    }
+
+    /// What was changed by hand since the install. A folder that is gone holds nothing to lose.
+    pub fn edits(&self, name: &Name) -> Result<Vec<Change>> {
+        let now = Listing::scan(&self.folder(name))?;
+        if now.0.is_empty() { Ok(Vec::new()) } else { Ok(self.listing(name)?.changes(&now)) }
+    }
+}
+
+impl Corpus for Store {
+    /// Also finishes a change that a killed process left half done, so call it before reading.
+    fn generation(&self) -> Result<Generation> {
+        let sql = "SELECT generation, EXISTS (SELECT 1 FROM moves) FROM state";
+        let state = || self.database.read(|db| row(db, sql, [], |row| row.try_into()));
+        let (generation, unfinished): (Generation, bool) = state()?.unwrap_or_default();
+        if !unfinished {
+            return Ok(generation);
+        }
+        if let Err(error) = self.lock() {
+            // Every folder is whole either way, so reading may go on.
+            tracing::warn!("an interrupted change is still unfinished: {error}");
+        }
+        Ok(state()?.map_or(generation, |(generation, _)| generation))
+    }
+
+    fn keys(&self) -> Result<Vec<Key>> {
+        let sql = "SELECT key FROM skills WHERE enabled";
+        self.database.read(|db| rows(db, sql, [], |row| row.get(0).map(i64::cast_unsigned)))
+    }
+
+    fn entry(&self, key: Key) -> Result<Option<Entry>> {
+        let Some(skill) = self.by_key(key)? else { return Ok(None) };
+        let skill_md = fs_err::read(skill.card().entry.under(&skill.folder)).if_found()?;
+        Ok(Some(skill.card().searchable(&skill_md.unwrap_or_default())))
+    }
+}

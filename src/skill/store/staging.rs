@@ -1,0 +1,91 @@
+//! A private folder beside the store, where new skills are written before they are swapped in.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use crate::base::error::{IfFound, Result};
+use crate::base::lock::FileLock;
+use crate::base::path::RelPath;
+
+const FOLDER: &str = "staging";
+
+/// Removed when dropped, or by [`sweep`] if its process was killed.
+pub struct Staging {
+    path: PathBuf,
+    folders: AtomicUsize,
+    kept: AtomicBool,
+    _in_use: FileLock,
+}
+
+/// Where one skill's files go. Nothing is there until a file is written.
+#[derive(Debug, Clone)]
+pub struct StagedFolder(pub(super) PathBuf);
+
+impl Staging {
+    /// Takes no lock on the store, so a slow download holds nobody up.
+    pub(super) fn new(store_root: &Path) -> Result<Self> {
+        let path = store_root.join(FOLDER).join(uuid::Uuid::new_v4().simple().to_string());
+        let in_use = FileLock::acquire(&path.with_extension("lock"))?;
+        fs_err::create_dir(&path)?;
+        Ok(Self { path, folders: 0.into(), kept: false.into(), _in_use: in_use })
+    }
+
+    pub fn folder(&self) -> StagedFolder {
+        StagedFolder(self.path.join(self.folders.fetch_add(1, Ordering::Relaxed).to_string()))
+    }
+
+    /// While set, the folder outlives this value, because recorded moves refer to it.
+    pub(super) fn keep(&self, kept: bool) {
+        self.kept.store(kept, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        if !*self.kept.get_mut() {
+            discard(&self.path);
+        }
+    }
+}
+
+impl StagedFolder {
+    pub fn write(&self, path: &RelPath, bytes: &[u8], executable: bool) -> Result<()> {
+        let mut options = fs_err::OpenOptions::new();
+        // Two names that this file system cannot tell apart must not overwrite each other.
+        options.write(true).create_new(true);
+        #[cfg(unix)]
+        fs_err::os::unix::fs::OpenOptionsExt::mode(
+            &mut options,
+            if executable { 0o777 } else { 0o666 },
+        );
+        #[cfg(not(unix))]
+        let _ = executable;
+        let file = path.under(&self.0);
+        let mut file = match options.open(&file).if_found()? {
+            Some(opened) => opened,
+            None => {
+                fs_err::create_dir_all(path.parent().under(&self.0))?;
+                options.open(&file)?
+            }
+        };
+        Ok(file.write_all(bytes)?)
+    }
+}
+
+/// Removes what killed processes staged. No recorded move may be unfinished.
+pub(super) fn sweep(store_root: &Path) {
+    let entries = std::fs::read_dir(store_root.join(FOLDER)).into_iter().flatten().flatten();
+    for path in entries.map(|entry| entry.path()).filter(|path| path.is_dir()) {
+        if let Ok(Some(_abandoned)) = FileLock::try_acquire(&path.with_extension("lock")) {
+            discard(&path);
+        }
+    }
+}
+
+fn discard(path: &Path) {
+    let removed = fs_err::remove_dir_all(path).if_found();
+    if let Err(error) = removed.and_then(|_| fs_err::remove_file(path.with_extension("lock"))) {
+        tracing::debug!("left for a later sweep: {error}");
+    }
+}

@@ -1,0 +1,239 @@
+//! YAML as a tree of source text, within limits.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+
+use super::limits::{YAML_DEPTH, YAML_EXPANDED_BYTES};
+
+/// Scalars stay as written, so `1.10` is not `1.1`.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Node {
+    #[default]
+    Null,
+    Text(String),
+    List(Vec<Node>),
+    Map(Vec<(String, Node)>),
+}
+
+#[derive(Debug)]
+pub enum Fault {
+    /// Lines count from 1.
+    Syntax {
+        line: usize,
+        cause: String,
+    },
+    Limit(String),
+}
+
+impl Node {
+    /// The last entry of that name, as most YAML readers choose.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Self::Map(entries) = self else { return None };
+        let entry = entries.iter().rev().find(|(name, _)| name == key);
+        entry.map(|(_, value)| value).filter(|value| **value != Self::Null)
+    }
+
+    /// Trimmed, and `None` if that leaves nothing.
+    pub fn text(&self) -> Option<&str> {
+        let Self::Text(text) = self else { return None };
+        Some(text.trim()).filter(|text| !text.is_empty())
+    }
+}
+
+impl From<serde_json::Value> for Node {
+    fn from(value: serde_json::Value) -> Self {
+        use serde_json::Value;
+        match value {
+            Value::Null => Self::Null,
+            Value::String(text) => Self::Text(text),
+            Value::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
+            Value::Object(map) => Self::Map(map.into_iter().map(|(k, v)| (k, v.into())).collect()),
+            scalar => Self::Text(scalar.to_string()),
+        }
+    }
+}
+
+pub fn parse(text: &str) -> Result<Node, Fault> {
+    refuse_deep_brackets(text)?;
+    let shape = read(text, None)?;
+    // serde_yaml gives a number's spelling only if asked for a string, and refuses that for a
+    // list or a map. So a first pass learns the shape, and a second asks accordingly.
+    if shape.saw_number { Ok(read(text, Some(&shape.node))?.node) } else { Ok(shape.node) }
+}
+
+/// The scanner's time grows with the square of the bracket depth, before any visitor runs.
+/// Brackets in quoted text count too, hence the margin.
+fn refuse_deep_brackets(text: &str) -> Result<(), Fault> {
+    let mut depth = 0usize;
+    for byte in text.bytes() {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > YAML_DEPTH * 8 {
+            return Err(Limit::Depth.into());
+        }
+    }
+    Ok(())
+}
+
+struct Pass {
+    node: Node,
+    saw_number: bool,
+}
+
+fn read(text: &str, shape: Option<&Node>) -> Result<Pass, Fault> {
+    let tally = Tally::default();
+    let reader = Reader { tally: &tally, shape, depth: 0 };
+    match reader.deserialize(serde_yaml::Deserializer::from_str(text)) {
+        Ok(node) => Ok(Pass { node, saw_number: tally.saw_number.get() }),
+        Err(error) => {
+            let message = error.to_string();
+            let own_limit = message.contains("repetition limit").then_some(Limit::Expansion);
+            Err(tally.passed.get().or(own_limit).map(Fault::from).unwrap_or_else(|| {
+                Fault::Syntax {
+                    line: error.location().map_or(1, |at| at.line()),
+                    cause: message.split(" at line ").next().unwrap_or_default().to_owned(),
+                }
+            }))
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Limit {
+    Depth,
+    Expansion,
+}
+
+impl From<Limit> for Fault {
+    fn from(limit: Limit) -> Self {
+        Self::Limit(match limit {
+            Limit::Depth => format!("the YAML is nested past the limit of {YAML_DEPTH} levels"),
+            Limit::Expansion => "the YAML's aliases expand past the limit of 1 MiB".to_owned(),
+        })
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    bytes: Cell<usize>,
+    saw_number: Cell<bool>,
+    passed: Cell<Option<Limit>>,
+}
+
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    tally: &'a Tally,
+    shape: Option<&'a Node>,
+    depth: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn child(self, shape: Option<&'a Node>) -> Self {
+        Self { shape, depth: self.depth + 1, ..self }
+    }
+
+    fn charge<E: de::Error>(self, bytes: usize) -> Result<(), E> {
+        self.tally.bytes.set(self.tally.bytes.get() + bytes);
+        let limit = match self.tally.bytes.get() {
+            _ if self.depth > YAML_DEPTH => Limit::Depth,
+            bytes if bytes > YAML_EXPANDED_BYTES => Limit::Expansion,
+            _ => return Ok(()),
+        };
+        self.tally.passed.set(Some(limit));
+        Err(E::custom("limit"))
+    }
+
+    fn number<E>(self, number: impl ToString) -> Result<Node, E> {
+        self.tally.saw_number.set(true);
+        Ok(Node::Text(number.to_string()))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Reader<'_> {
+    type Value = Node;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        self.charge(4)?;
+        match self.shape {
+            Some(Node::Text(_)) => deserializer.deserialize_str(self),
+            _ => deserializer.deserialize_any(self),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Reader<'_> {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a YAML value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Node, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Node, E> {
+        Ok(Node::Text(value.to_string()))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Node, E> {
+        self.number(value)
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Node, E> {
+        self.number(value)
+    }
+
+    fn visit_i128<E>(self, value: i128) -> Result<Node, E> {
+        self.number(value)
+    }
+
+    fn visit_u128<E>(self, value: u128) -> Result<Node, E> {
+        self.number(value)
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
+        self.number(value)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
+        self.charge(text.len())?;
+        Ok(Node::Text(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+        let shapes = if let Some(Node::List(items)) = self.shape { &items[..] } else { &[] };
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(self.child(shapes.get(items.len())))? {
+            items.push(item);
+        }
+        Ok(Node::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
+        let shapes = if let Some(Node::Map(entries)) = self.shape { &entries[..] } else { &[] };
+        let mut entries = Vec::new();
+        while let Some(key) = access.next_key_seed(self.child(None))? {
+            let shape = shapes.get(entries.len()).map(|(_, shape)| shape);
+            let value = access.next_value_seed(self.child(shape))?;
+            entries.push((key.text().unwrap_or_default().to_owned(), value));
+        }
+        Ok(Node::Map(entries))
+    }
+
+    /// A `!tag` means nothing to a skill, and in `description: !important ...` it eats a word.
+    fn visit_enum<A: EnumAccess<'de>>(self, access: A) -> Result<Node, A::Error> {
+        let (tag, value): (String, _) = access.variant()?;
+        value.newtype_variant::<de::IgnoredAny>()?;
+        Err(de::Error::custom(format_args!("`!{tag}` is read as a YAML tag")))
+    }
+}

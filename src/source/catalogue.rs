@@ -1,0 +1,232 @@
+//! What each registry holds, cached so that searching and looking up a name need no network.
+
+use std::path::Path;
+
+use jiff::{SignedDuration, Timestamp};
+use rusqlite::params;
+
+use super::discover::{Discovery, discover};
+use super::registry::{Kind, Registry};
+use super::{Access, Source, git};
+use crate::base::db::{Database, Json, Schema, execute, row, rows};
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::search::{self, Corpus, Entry, Generation, Key, TextIndex};
+use crate::skill::card::Card;
+
+static SCHEMA: Schema = Schema {
+    migrations: &["
+        CREATE TABLE catalogues (address TEXT PRIMARY KEY, revision TEXT NOT NULL, checked INTEGER NOT NULL);
+        CREATE TABLE entries (
+            key INTEGER PRIMARY KEY,
+            address TEXT NOT NULL,
+            name TEXT NOT NULL,
+            card TEXT NOT NULL,
+            skill_md BLOB NOT NULL
+        );
+        CREATE INDEX entries_by_name ON entries (name);
+        CREATE INDEX entries_by_address ON entries (address);
+        CREATE TABLE state (generation INTEGER NOT NULL);
+        INSERT INTO state VALUES (0);
+    "],
+    remedy: "delete that file; it is only a cache",
+};
+
+/// Public catalogues are large and change slowly. A team expects to find what it just pushed.
+const PUBLIC_LIFETIME: SignedDuration = SignedDuration::from_hours(24);
+const ADDED_LIFETIME: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Freshness {
+    Recent,
+    /// Asks the registry, however new the cache is.
+    Checked,
+}
+
+pub struct Catalogues {
+    database: Database,
+    index: TextIndex,
+}
+
+pub struct Listed {
+    /// That of the registry.
+    pub address: String,
+    pub card: Card,
+}
+
+pub struct Status {
+    revision: String,
+    pub checked: Timestamp,
+    pub skills: u32,
+}
+
+impl Catalogues {
+    pub fn new(cache: &Path) -> Self {
+        Self {
+            database: Database::new(cache.join("catalogues.db"), &SCHEMA),
+            index: TextIndex::new(cache.join("indexes").join("catalogues")),
+        }
+    }
+
+    /// Brings several catalogues up to date at once.
+    pub fn refresh_all(
+        &self,
+        access: Access,
+        registries: &[&Registry],
+        freshness: Freshness,
+    ) -> Vec<Result<()>> {
+        std::thread::scope(|scope| {
+            let start = |&registry| scope.spawn(move || self.refresh(access, registry, freshness));
+            let running: Vec<_> = registries.iter().map(start).collect();
+            let finish = |thread: std::thread::ScopedJoinHandle<_>| {
+                thread.join().unwrap_or_else(|_| Err(Error::internal("reading a registry")))
+            };
+            running.into_iter().map(finish).collect()
+        })
+    }
+
+    pub fn refresh(&self, access: Access, registry: &Registry, freshness: Freshness) -> Result<()> {
+        let refresh = || match (registry.repository(access.env)?, self.status(registry)?) {
+            (Some(_), Some(_)) if access.offline => Ok(()),
+            (Some(_), None) if access.offline => {
+                Err(Error::new(Code::Offline, "its catalogue has never been fetched")
+                    .hint("run `spm registry refresh` while online"))
+            }
+            (Some(_), Some(status))
+                if freshness == Freshness::Recent && status.is_recent(registry) =>
+            {
+                Ok(())
+            }
+            (Some(repository), Some(status))
+                if git::remote_commit(registry.access(access), &repository)?.as_ref()
+                    == Some(&status.revision) =>
+            {
+                self.database.write(|db| mark_checked(db, registry, &status.revision))
+            }
+            _ => {
+                let source = registry.open(access)?;
+                self.store(registry, &source, &discover(&source)?)
+            }
+        };
+        refresh().map_err(|cause| registry.unreachable(cause))
+    }
+
+    fn store(&self, registry: &Registry, source: &Source, found: &Discovery) -> Result<()> {
+        let address = registry.address();
+        let mut skills: Vec<_> = found.skills.iter().collect();
+        skills.sort_by_cached_key(|skill| (skill.card.name.clone(), skill.preference()));
+        skills.dedup_by_key(|skill| skill.card.name.clone());
+        let digests = skills.iter().map(|skill| {
+            let card = serde_json::to_vec(&skill.card)?;
+            Ok(Digest::of_parts([address.as_bytes(), &card, &skill.skill_md.bytes]))
+        });
+        let digests = digests.collect::<Result<Vec<_>>>()?;
+        let revision =
+            source.root.commit().map_or_else(|| Digest::of_parts(&digests).hex(), str::to_owned);
+        let unchanged = self.status(registry)?.is_some_and(|status| status.revision == revision);
+        if unchanged && registry.kind != Kind::Git {
+            return Ok(());
+        }
+        self.database.write(|db| {
+            clear(db, &address)?;
+            for (skill, digest) in skills.iter().zip(&digests) {
+                let (card, skill_md) = (&skill.card, &skill.skill_md.bytes);
+                let values =
+                    params![digest.short() as i64, address, card.name, Json(card), skill_md];
+                execute(db, "REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", values)?;
+            }
+            mark_checked(db, registry, &revision)
+        })
+    }
+
+    pub fn forget(&self, registry: &Registry) -> Result<()> {
+        if self.status(registry)?.is_none() {
+            return Ok(());
+        }
+        self.database.write(|db| clear(db, &registry.address()))
+    }
+
+    /// `None` if the catalogue was never fetched.
+    pub fn status(&self, registry: &Registry) -> Result<Option<Status>> {
+        let sql = "SELECT revision, checked, (SELECT count(*) FROM entries WHERE address = ?1)
+                   FROM catalogues WHERE address = ?1";
+        self.database.read(|db| {
+            row(db, sql, [registry.address()], |row| {
+                let checked = Timestamp::from_second(row.get(1)?).unwrap_or_default();
+                Ok(Status { revision: row.get(0)?, checked, skills: row.get(2)? })
+            })
+        })
+    }
+
+    /// The skills of this name, in every cached catalogue.
+    pub fn named(&self, name: &Name) -> Result<Vec<Listed>> {
+        self.select("name = ?", [name])
+    }
+
+    pub fn names(&self, registry: &Registry) -> Result<Vec<Name>> {
+        let sql = "SELECT name FROM entries WHERE address = ?";
+        self.database.read(|db| rows(db, sql, [registry.address()], |row| row.get(0)))
+    }
+
+    /// The best matches in every cached catalogue.
+    pub fn rank(
+        &self,
+        query: &str,
+        limit: usize,
+        wanted: &dyn Fn(&Listed) -> bool,
+    ) -> Result<Vec<(Listed, f32)>> {
+        let fetch = |key| Ok(self.select("key = ?", [key as i64])?.pop().filter(wanted));
+        search::rank(&[(&self.index, self)], query, limit, fetch)
+    }
+
+    pub fn rebuild_index(&self) -> Result<()> {
+        self.index.rebuild(self)
+    }
+
+    fn select(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Listed>> {
+        let sql = format!("SELECT address, card FROM entries WHERE {condition}");
+        let read = |row: &rusqlite::Row| {
+            Ok(Listed { address: row.get(0)?, card: row.get::<_, Json<_>>(1)?.0 })
+        };
+        self.database.read(|db| rows(db, &sql, params, read))
+    }
+}
+
+impl Status {
+    fn is_recent(&self, registry: &Registry) -> bool {
+        let lifetime = if registry.is_public() { PUBLIC_LIFETIME } else { ADDED_LIFETIME };
+        Timestamp::now().duration_since(self.checked).abs() < lifetime
+    }
+}
+
+fn clear(db: &rusqlite::Connection, address: &str) -> Result<()> {
+    execute(db, "DELETE FROM entries WHERE address = ?", [address])?;
+    execute(db, "DELETE FROM catalogues WHERE address = ?", [address])?;
+    execute(db, "UPDATE state SET generation = random()", []).map(drop)
+}
+
+fn mark_checked(db: &rusqlite::Connection, registry: &Registry, revision: &str) -> Result<()> {
+    let values = params![registry.address(), revision, Timestamp::now().as_second()];
+    execute(db, "REPLACE INTO catalogues VALUES (?, ?, ?)", values).map(drop)
+}
+
+impl Corpus for Catalogues {
+    fn generation(&self) -> Result<Generation> {
+        let stored =
+            self.database.read(|db| row(db, "SELECT generation FROM state", [], |r| r.get(0)))?;
+        Ok(stored.unwrap_or_default())
+    }
+
+    fn keys(&self) -> Result<Vec<Key>> {
+        let sql = "SELECT key FROM entries";
+        self.database.read(|db| rows(db, sql, [], |row| row.get(0).map(i64::cast_unsigned)))
+    }
+
+    fn entry(&self, key: Key) -> Result<Option<Entry>> {
+        let sql = "SELECT card, skill_md FROM entries WHERE key = ?";
+        let stored: Option<(Json<Card>, Vec<u8>)> =
+            self.database.read(|db| row(db, sql, [key as i64], |row| row.try_into()))?;
+        Ok(stored.map(|(Json(card), skill_md)| card.searchable(&skill_md)))
+    }
+}

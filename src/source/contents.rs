@@ -1,0 +1,125 @@
+//! The files that make up one skill, with links turned into copies, within the limits.
+
+use super::discover::Candidate;
+use super::tree::{self, Kind, Tree};
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::skill::limits::{self, FILE_BYTES, FOLDER_DEPTH, SKILL_BYTES, SKILL_FILES};
+use crate::skill::listing::{FileState, Listing};
+use crate::skill::store::StagedFolder;
+
+#[derive(Default)]
+pub struct Contents {
+    /// Each file's path in the skill, and where the tree has its bytes.
+    files: Vec<(RelPath, RelPath)>,
+    pub warnings: Vec<String>,
+    folders: usize,
+    known_bytes: u64,
+}
+
+impl Contents {
+    /// Reads no file, so an oversized folder is refused at once.
+    pub fn of(tree: &dyn Tree, folder: &RelPath) -> Result<Self> {
+        let mut contents = Self::default();
+        contents.add_folder(tree, &RelPath::default(), &mut vec![folder.clone()])?;
+        Ok(contents)
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &RelPath> {
+        self.files.iter().map(|(_, source)| source)
+    }
+
+    /// `trail` holds the tree's folders that led here, the current one last.
+    fn add_folder(
+        &mut self,
+        tree: &dyn Tree,
+        here: &RelPath,
+        trail: &mut Vec<RelPath>,
+    ) -> Result<()> {
+        if trail.len() > FOLDER_DEPTH {
+            return Err(limits::exceeded(format_args!(
+                "folders are nested past the limit of {FOLDER_DEPTH}"
+            )));
+        }
+        let folder = trail.last().cloned().unwrap_or_default();
+        for (source, kind) in tree.list(&folder)? {
+            if tree::is_git_data(source.file_name()) {
+                continue;
+            }
+            let path = here.join(&source.below(&folder).unwrap_or_default());
+            let found = if kind == Kind::Link {
+                tree::follow(tree, &source)?
+            } else {
+                Some((source, kind))
+            };
+            match found {
+                Some((source, Kind::File)) => self.add_file(tree, path, source)?,
+                Some((source, Kind::Folder))
+                    if trail.iter().any(|t| t.below(&source).is_some()) =>
+                {
+                    self.warnings
+                        .push(format!("{path} was skipped: the link leads back to itself"));
+                }
+                Some((source, Kind::Folder)) => {
+                    self.folders += 1;
+                    trail.push(source);
+                    self.add_folder(tree, &path, trail)?;
+                    trail.pop();
+                }
+                Some((_, Kind::Other(why))) => {
+                    self.warnings.push(format!("{path} was skipped: {why}"))
+                }
+                _ => self
+                    .warnings
+                    .push(format!("{path} was skipped: the link dangles or leaves the source")),
+            }
+            if self.files.len().max(self.folders).max(self.warnings.len()) > SKILL_FILES {
+                return Err(limits::exceeded(format_args!(
+                    "the skill is over the limit of {SKILL_FILES} files"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, tree: &dyn Tree, path: RelPath, source: RelPath) -> Result<()> {
+        let size = tree.size(&source).unwrap_or_default();
+        if size > FILE_BYTES {
+            return Err(limits::too_large(path, FILE_BYTES));
+        }
+        self.known_bytes += size;
+        if self.known_bytes > SKILL_BYTES {
+            return Err(limits::too_large("the skill", SKILL_BYTES));
+        }
+        self.files.push((path, source));
+        Ok(())
+    }
+
+    /// Reads every file and, unless this is a dry run, writes it to `staged`.
+    pub fn copy(
+        &self,
+        tree: &dyn Tree,
+        skill: &Candidate,
+        staged: Option<&StagedFolder>,
+    ) -> Result<Listing> {
+        let (mut listing, mut bytes) = (Listing::default(), 0);
+        for (path, source) in &self.files {
+            let read;
+            let file = if *path == skill.card.entry {
+                &skill.skill_md
+            } else {
+                read = tree.read(source, FILE_BYTES)?;
+                &read
+            };
+            bytes += file.bytes.len() as u64;
+            if bytes > SKILL_BYTES {
+                return Err(limits::too_large("the skill", SKILL_BYTES));
+            }
+            if let Some(staged) = staged {
+                staged.write(path, &file.bytes, file.executable)?;
+            }
+            listing.0.insert(path.clone(), FileState::of(&file.bytes, file.executable));
+        }
+        Ok(listing)
+    }
+}

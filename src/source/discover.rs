@@ -1,0 +1,182 @@
+//! Finds every skill in a source. Walking the whole tree covers every layout, and plugin
+//! manifests often leave skills out, so they are not consulted.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::Source;
+use super::range;
+use super::tree::{self, File, Kind, Tree};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::skill::card::{self, Card, SKILL_JSON, Sources};
+use crate::skill::limits;
+
+/// Skills in these are somebody's dependencies, not the source's own.
+const FOREIGN: [&str; 3] = ["node_modules", ".venv", ".spm"];
+
+pub struct Candidate {
+    pub card: Card,
+    pub folder: RelPath,
+    pub warnings: Vec<String>,
+    /// Kept so that the bytes installed are the bytes that the card was read from.
+    pub skill_md: File,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Skipped {
+    pub path: RelPath,
+    pub reason: String,
+    pub code: Code,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
+    #[serde(skip)]
+    hint: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Discovery {
+    pub skills: Vec<Candidate>,
+    pub skipped: Vec<Skipped>,
+}
+
+impl Candidate {
+    pub fn path(&self) -> RelPath {
+        self.folder.join(&self.card.entry)
+    }
+
+    /// Whether `typed` is this skill's folder, by name or by path.
+    pub fn is_in(&self, typed: &str) -> bool {
+        is_folder(&self.folder, typed)
+    }
+
+    /// Orders same-named skills, least first: the original comes before its translations and its
+    /// per-client copies, and a newer version before an older one beside it.
+    pub fn preference(&self) -> impl Ord + use<> {
+        let parts: Vec<_> = self.folder.parts().collect();
+        let copy = parts.iter().any(|part| part.starts_with('.') || *part == "docs");
+        let version = self.card.version.as_deref().and_then(range::version);
+        let outside_skills = parts.first().is_some_and(|first| *first != "skills");
+        (outside_skills, copy, parts.len(), std::cmp::Reverse(version), self.folder.clone())
+    }
+}
+
+fn is_folder(folder: &RelPath, typed: &str) -> bool {
+    let same_name =
+        Name::slug(typed).is_some_and(|name| Some(name) == Name::slug(folder.file_name()));
+    same_name || RelPath::new(typed).is_some_and(|path| path == *folder)
+}
+
+impl Skipped {
+    pub fn new(path: RelPath, error: Error) -> Self {
+        let line = error.details.as_ref().and_then(|details| details["line"].as_u64());
+        Self { path, reason: error.message, code: error.code, line, hint: error.hint }
+    }
+
+    pub fn is_in(&self, typed: &str) -> bool {
+        is_folder(&self.path.parent(), typed)
+    }
+
+    /// For when this was the only thing asked for.
+    pub fn to_error(&self) -> Error {
+        let error = Error::new(self.code, &self.reason).about(&self.path);
+        Error { hint: self.hint.clone(), ..error }.details(serde_json::json!({ "skipped": [self] }))
+    }
+}
+
+/// A skill's main file and its `skill.json`, with links followed.
+struct Located {
+    path: RelPath,
+    skill_md: RelPath,
+    skill_json: Option<RelPath>,
+}
+
+pub fn discover(source: &Source) -> Result<Discovery> {
+    let tree = &*source.tree;
+    let mut discovery = Discovery::default();
+    let located = locate(source, &mut discovery.skipped)?;
+    let wanted =
+        located.iter().flat_map(|skill| [Some(&skill.skill_md), skill.skill_json.as_ref()]);
+    tree.prefetch(&wanted.flatten().collect::<Vec<_>>())?;
+
+    let read: Vec<_> = located.par_iter().map(|skill| read(source, skill)).collect();
+    for (skill, read) in located.into_iter().zip(read) {
+        match read {
+            Ok(candidate) => discovery.skills.push(candidate),
+            Err(error) if error.code == Code::GitFailed => return Err(error),
+            Err(error) => discovery.skipped.push(Skipped::new(skill.path, error)),
+        }
+    }
+    discovery.skipped.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(discovery)
+}
+
+fn locate(source: &Source, skipped: &mut Vec<Skipped>) -> Result<Vec<Located>> {
+    let tree = &*source.tree;
+    let Some((start, Kind::Folder)) = tree::follow(tree, &source.start)? else {
+        let message = format!("{} has no folder {}", source.root, source.start);
+        return Err(Error::new(Code::InvalidSource, message)
+            .hint("leave the path out and add --list to see the source's skills"));
+    };
+    let (mut located, mut folders, mut seen) = (Vec::new(), vec![start.clone()], 0);
+    while let Some(folder) = folders.pop() {
+        let children = match tree.list(&folder) {
+            Ok(children) => children,
+            Err(error) if folder == start => return Err(error),
+            Err(error) => {
+                skipped.push(Skipped::new(folder, error));
+                continue;
+            }
+        };
+        seen += children.len();
+        if seen > limits::SOURCE_ENTRIES {
+            let limit = limits::SOURCE_ENTRIES;
+            return Err(limits::exceeded(format_args!(
+                "the source is over the limit of {limit} files"
+            )));
+        }
+        // Upper case sorts first, so SKILL.md wins over skill.md.
+        let files = || children.iter().filter(|(_, kind)| *kind != Kind::Folder);
+        if let Some(entry @ (path, _)) = files().find(|(path, _)| card::is_entry(path.file_name()))
+        {
+            let json = files().find(|(path, _)| path.file_name() == SKILL_JSON);
+            let skill_json = json.map(|json| file_behind(tree, json)).transpose()?.flatten();
+            match file_behind(tree, entry)? {
+                Some(skill_md) => {
+                    located.push(Located { path: path.clone(), skill_md, skill_json })
+                }
+                None => {
+                    let cause = "it is not a file, or a link to a file inside the source";
+                    skipped.push(Skipped::new(path.clone(), Error::new(Code::InvalidSkill, cause)));
+                }
+            }
+        }
+        let is_own = |name| !tree::is_git_data(name) && !FOREIGN.contains(&name);
+        let below = children
+            .iter()
+            .filter(|(path, kind)| *kind == Kind::Folder && is_own(path.file_name()));
+        folders.extend(below.rev().map(|(path, _)| path.clone()));
+    }
+    Ok(located)
+}
+
+fn file_behind(tree: &dyn Tree, (path, kind): &(RelPath, Kind)) -> Result<Option<RelPath>> {
+    let found =
+        if *kind == Kind::Link { tree::follow(tree, path)? } else { Some((path.clone(), *kind)) };
+    Ok(found.filter(|(_, kind)| *kind == Kind::File).map(|(path, _)| path))
+}
+
+fn read(source: &Source, skill: &Located) -> Result<Candidate> {
+    let read = |path| source.tree.read(path, limits::SKILL_MD_BYTES);
+    let folder = skill.path.parent();
+    let skill_md = read(&skill.skill_md)?;
+    let skill_json = skill.skill_json.as_ref().map(read).transpose()?;
+    let (card, warnings) = Card::read(Sources {
+        folder_name: source.folder_name(&folder),
+        entry: skill.path.below(&folder).unwrap_or_default(),
+        skill_md: &skill_md.bytes,
+        skill_json: skill_json.as_ref().map(|file| &file.bytes[..]),
+    })?;
+    Ok(Candidate { card, folder, warnings, skill_md })
+}

@@ -1,0 +1,104 @@
+//! Checked addresses of repositories, safe to print and to hand to git.
+
+use std::fmt;
+
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::source::reference::invalid;
+
+/// Prints without its credentials.
+#[derive(Clone, PartialEq)]
+pub struct GitUrl(String);
+
+/// A folder of a repository, at a branch, tag or commit.
+#[derive(Debug, Clone, PartialEq)]
+pub struct GitSource {
+    pub url: GitUrl,
+    pub reference: Option<String>,
+    pub path: RelPath,
+    /// In `tree/feature/x/skills`, only the repository knows where the branch's name ends.
+    pub branch_may_extend_into_path: bool,
+}
+
+impl GitUrl {
+    pub fn new(text: &str) -> Result<Self> {
+        let authority = match text.split_once("://") {
+            Some(("https" | "http" | "ssh" | "git" | "file", rest)) => rest.split('/').next(),
+            Some(_) => None,
+            // scp's form. A second colon would name a helper program instead.
+            None => {
+                text.split_once(':').filter(|(_, path)| !path.starts_with([':', '-'])).map(|s| s.0)
+            }
+        };
+        let is_safe = |authority: &str| {
+            !authority.starts_with('-')
+                && !authority.contains("@-")
+                && !authority.contains([' ', '/'])
+        };
+        if !authority.is_some_and(is_safe) || text.contains(char::is_control) {
+            return Err(invalid(text, "is not a git URL"));
+        }
+        Ok(Self(text.to_owned()))
+    }
+
+    /// For git alone.
+    pub(super) fn with_credentials(&self) -> &str {
+        &self.0
+    }
+
+    /// Over HTTP a user name is often a token, so it goes too. Over SSH it is part of the address.
+    pub fn without_credentials(text: &str) -> String {
+        let Some((scheme, rest)) = text.split_once("://") else { return text.to_owned() };
+        let authority = rest.split('/').next().unwrap_or_default();
+        let Some((login, _)) = authority.rsplit_once('@') else { return text.to_owned() };
+        let address = &rest[login.len() + 1..];
+        match login.split(':').next().filter(|_| scheme == "ssh") {
+            Some(user) => format!("{scheme}://{user}@{address}"),
+            None => format!("{scheme}://{address}"),
+        }
+    }
+
+    pub fn repository_name(&self) -> &str {
+        let path = self.0.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
+        path.rsplit(['/', ':', '@']).next().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for GitUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Self::without_credentials(&self.0))
+    }
+}
+
+impl fmt::Debug for GitUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl From<GitUrl> for GitSource {
+    fn from(url: GitUrl) -> Self {
+        Self { url, reference: None, path: RelPath::default(), branch_may_extend_into_path: false }
+    }
+}
+
+impl GitSource {
+    /// Refuses whatever git could read as an option, a refspec or a revision expression.
+    pub fn at(self, reference: &str) -> Result<Self> {
+        let is_special = |c: char| c.is_control() || c.is_whitespace() || "~^:?*[\\{".contains(c);
+        if reference.is_empty()
+            || reference.starts_with(['-', '+'])
+            || reference.contains(is_special)
+        {
+            return Err(invalid(reference, "is not the name of a branch, tag or commit"));
+        }
+        Ok(Self { reference: Some(reference.to_owned()), ..self })
+    }
+
+    /// The next reading of a tree URL, with one more part taken as the branch's.
+    pub(super) fn with_longer_branch(&self) -> Option<Self> {
+        let part = self.path.parts().next().filter(|_| self.branch_may_extend_into_path)?;
+        let path = self.path.below(&RelPath::new(part)?)?;
+        Self { path, ..self.clone() }.at(&format!("{}/{part}", self.reference.as_ref()?)).ok()
+    }
+}

@@ -1,0 +1,161 @@
+//! Runs the user's own git, so that their credentials and settings apply.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use super::GitUrl;
+use crate::base::error::{Code, Error, Result};
+use crate::base::progress::Task;
+use crate::source::Access;
+
+/// An unattended git that reports nothing for this long is stuck on the network or on a question.
+const SILENCE: Duration = Duration::from_secs(45);
+
+/// Set inside git hooks, where they would aim every command at the user's repository.
+const REPOSITORY_VARIABLES: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+];
+
+/// A throwaway repository needs no syncing, upkeep or unpacking.
+const SETTINGS: [&str; 5] = [
+    "core.fsync=none",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "fetch.unpackLimit=1",
+    "fetch.negotiationAlgorithm=noop",
+];
+
+/// An empty bare repository whose `origin` is one URL. It is deleted when dropped.
+pub struct Git {
+    folder: tempfile::TempDir,
+    url: GitUrl,
+    vars: Vec<(OsString, OsString)>,
+    interactive: bool,
+}
+
+impl Git {
+    pub fn new(access: Access, url: &GitUrl) -> Result<Self> {
+        if access.offline {
+            return Err(Error::new(Code::Offline, format!("{url} cannot be fetched offline"))
+                .hint("run again without --offline"));
+        }
+        let mut vars: Vec<_> = access.env.vars.clone().into_iter().collect();
+        vars.retain(|(name, _)| !REPOSITORY_VARIABLES.iter().any(|variable| name == variable));
+        // git's messages are matched below.
+        vars.push(("LC_ALL".into(), "C".into()));
+        if !access.interactive {
+            vars.push(("GIT_TERMINAL_PROMPT".into(), "0".into()));
+            vars.push(("GCM_INTERACTIVE".into(), "never".into()));
+        }
+        let folder = tempfile::Builder::new().prefix("spm-git-").tempdir()?;
+        let git = Self { folder, url: url.clone(), vars, interactive: access.interactive };
+        git.run(&["init", "--quiet", "--bare", "--template="], Vec::new(), None)?;
+        Ok(git)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn spawn(&self, args: &[&str], stderr: Stdio) -> Result<Child> {
+        tracing::debug!("git {} for {}", args.join(" "), self.url);
+        let mut command = Command::new("git");
+        command.env_clear().envs(self.vars.iter().cloned()).env("GIT_DIR", self.folder());
+        let origin = format!("remote.origin.url={}", self.url.with_credentials());
+        for setting in SETTINGS.into_iter().chain([origin.as_str()]) {
+            command.args(["-c", setting]);
+        }
+        // Never inherited: under `serve`, spm's own streams carry the protocol.
+        command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr);
+        command.spawn().map_err(|cause| {
+            Error::new(Code::GitFailed, format!("git could not be run: {cause}"))
+                .hint("install git, and check that it is on PATH")
+        })
+    }
+
+    /// Runs git to its end and gives what it printed.
+    pub fn run(&self, args: &[&str], input: Vec<u8>, task: Option<&dyn Task>) -> Result<Vec<u8>> {
+        let mut child = self.spawn(args, Stdio::piped())?;
+        let (Some(mut stdin), Some(mut stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(Error::internal("git has no pipes"));
+        };
+        let output = std::thread::spawn(move || {
+            // A git that fails before reading its input says why on stderr.
+            let _ = stdin.write_all(&input);
+            drop(stdin);
+            let mut output = Vec::new();
+            io::copy(&mut stdout, &mut output).map(|_| output)
+        });
+        let (sender, reports) = mpsc::channel();
+        std::thread::spawn(move || {
+            // Progress lines end in a carriage return.
+            let mut reports = BufReader::new(stderr).split(b'\r').map_while(io::Result::ok);
+            reports
+                .try_for_each(|report| sender.send(String::from_utf8_lossy(&report).into_owned()))
+        });
+
+        let (mut said, mut silent_for) = (Vec::new(), Duration::ZERO);
+        loop {
+            match reports.recv_timeout(Duration::from_secs(1)) {
+                Ok(report) => {
+                    silent_for = Duration::ZERO;
+                    report.lines().for_each(|line| note(line, task, &mut said));
+                }
+                Err(RecvTimeoutError::Disconnected) => break,
+                // A shared SSH connection can outlive git and keep its stderr open.
+                Err(RecvTimeoutError::Timeout) if child.try_wait()?.is_some() => break,
+                Err(RecvTimeoutError::Timeout) if self.interactive || silent_for < SILENCE => {
+                    silent_for += Duration::from_secs(1);
+                }
+                Err(RecvTimeoutError::Timeout) => {
+                    said = vec![format!("no answer for {} seconds", SILENCE.as_secs())];
+                    child.kill()?;
+                    break;
+                }
+            }
+        }
+        if !child.wait()?.success() {
+            return Err(self.failure(&said.join(" ")));
+        }
+        Ok(output.join().map_err(|_| Error::internal("reading git's output"))??)
+    }
+
+    pub fn failure(&self, cause: &str) -> Error {
+        let cause = cause.replace(self.url.with_credentials(), &self.url.to_string());
+        let hint = match &cause {
+            cause if cause.contains("No space left") => "free some space in the temporary folder",
+            cause if is_unknown_ref(cause) => "check the name of the branch, tag or commit",
+            _ => "check the address, your network, and that `git clone` works with it",
+        };
+        Error::new(Code::GitFailed, format!("cannot fetch {}: {cause}", self.url)).hint(hint)
+    }
+}
+
+pub fn is_unknown_ref(message: &str) -> bool {
+    message.contains("couldn't find remote ref")
+}
+
+/// Moves the progress bar, or keeps the line in case git fails.
+fn note(line: &str, task: Option<&dyn Task>, said: &mut Vec<String>) {
+    let percent = line.strip_prefix("Receiving objects:").and_then(|rest| rest.split_once('%'));
+    if let Some((task, percent)) = task.zip(percent.and_then(|(n, _)| n.trim().parse().ok())) {
+        task.advance(percent, 100);
+    }
+    let is_routine =
+        line.contains("% (") || line.contains(" objects: ") || line.starts_with("warning:");
+    if !is_routine && !line.trim().is_empty() && said.len() < 2 {
+        said.push(line.trim().trim_start_matches("fatal: ").to_owned());
+    }
+}

@@ -1,0 +1,229 @@
+//! One commit of a repository, read straight from git's objects.
+//!
+//! Nothing is checked out, so no filter, hook or line-ending setting can alter or run anything.
+
+mod address;
+mod command;
+
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, ChildStdout, Stdio};
+use std::sync::Mutex;
+
+use super::Access;
+use super::tree::{File, Kind, NOT_UNICODE, Outline, Tree};
+use crate::base::error::{Error, Result};
+use crate::base::lock::hold;
+use crate::base::path::RelPath;
+use crate::base::progress::Task;
+use crate::skill::limits;
+pub use address::{GitSource, GitUrl};
+use command::{Git, is_unknown_ref};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Blobs {
+    /// One request, for when most files are wanted.
+    All,
+    /// File names first, then only the files that are read.
+    OnDemand,
+}
+
+pub struct Repository {
+    readers: Mutex<Vec<BlobReader>>,
+    git: Git,
+    commit: String,
+    outline: Outline<Blob>,
+    /// The objects fetched so far; `None` if there are no others.
+    present: Mutex<Option<HashSet<String>>>,
+}
+
+struct Blob {
+    id: String,
+    kind: Kind,
+    executable: bool,
+}
+
+const FETCH: [&str; 5] =
+    ["fetch", "--progress", "--no-tags", "--recurse-submodules=no", "--update-shallow"];
+const WITHOUT_BLOBS: &str = "--filter=blob:none";
+
+/// The commit that a source's ref points at now, without fetching it.
+pub fn remote_commit(access: Access, source: &GitSource) -> Result<Option<String>> {
+    let reference = source.reference.as_deref().unwrap_or("HEAD");
+    let args = ["ls-remote", "--", "origin", reference, &format!("{reference}^{{}}")];
+    let listed = Git::new(access, &source.url)?.run(&args, Vec::new(), None)?;
+    let listed = String::from_utf8_lossy(&listed);
+    // An annotated tag is followed by the commit that it names.
+    let line = listed.lines().find(|line| line.ends_with("^{}")).or(listed.lines().next());
+    Ok(line.and_then(|line| line.split('\t').next()).map(str::to_owned))
+}
+
+impl Repository {
+    /// Also gives the source as it turned out, once a tree URL's branch is known.
+    pub fn fetch(access: Access, wanted: &GitSource, blobs: Blobs) -> Result<(Self, GitSource)> {
+        let git = Git::new(access, &wanted.url)?;
+        let task = access.progress.start(&format!("Fetching {}", wanted.url));
+        let (revision, found) = fetch_ref(&git, wanted, blobs, &*task)?;
+        let commit = git.run(
+            &["rev-parse", "--verify", &format!("{revision}^{{commit}}")],
+            Vec::new(),
+            None,
+        );
+        let commit =
+            commit.map_err(|_| git.failure(&format!("couldn't find remote ref {revision}")))?;
+        let commit = String::from_utf8_lossy(&commit).trim().to_owned();
+
+        let outline = outline(&git.run(&["ls-tree", "-r", "-z", &commit], Vec::new(), None)?);
+        let present = (blobs == Blobs::OnDemand).then(|| present_objects(&git)).transpose()?;
+        let repository =
+            Self { readers: Mutex::default(), git, commit, outline, present: present.into() };
+        repository
+            .fetch_blobs(repository.outline.files().filter(|blob| blob.kind == Kind::Link))?;
+        Ok((repository, found))
+    }
+
+    pub fn commit(&self) -> &str {
+        &self.commit
+    }
+
+    fn fetch_blobs<'a>(&self, blobs: impl Iterator<Item = &'a Blob>) -> Result<()> {
+        let mut present = hold(&self.present);
+        let Some(have) = &mut *present else { return Ok(()) };
+        let missing = blobs.filter(|blob| have.insert(blob.id.clone()));
+        let ids: String = missing.flat_map(|blob| [&blob.id, "\n"]).collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let by_id = [&FETCH[..4], &[WITHOUT_BLOBS, "--stdin", "origin"]].concat();
+        if let Err(refused) = self.git.run(&by_id, ids.into_bytes(), None) {
+            // Some servers filter, but serve no object by its id.
+            let whole =
+                [&FETCH[..], &["--refetch", "--no-filter", "--depth=1", "origin", &self.commit]];
+            self.git.run(&whole.concat(), Vec::new(), None).map_err(|_| refused)?;
+            *present = None;
+        }
+        Ok(())
+    }
+}
+
+/// Fetches the wanted commit and gives a name for it.
+fn fetch_ref(
+    git: &Git,
+    wanted: &GitSource,
+    blobs: Blobs,
+    task: &dyn Task,
+) -> Result<(String, GitSource)> {
+    let filter: &[&str] = if blobs == Blobs::OnDemand { &[WITHOUT_BLOBS] } else { &[] };
+    let fetch = |rest: &[&str]| git.run(&[&FETCH, filter, rest].concat(), Vec::new(), Some(task));
+    let reference = wanted.reference.as_deref().unwrap_or("HEAD");
+    let Err(error) = fetch(&["--depth=1", "--", "origin", reference]) else {
+        return Ok(("FETCH_HEAD".to_owned(), wanted.clone()));
+    };
+    let is_commit = reference.len() >= 7 && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_commit {
+        // A short id, or a server that serves only named refs: look through the history.
+        fetch(&["--", "origin", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
+        return Ok((reference.to_owned(), wanted.clone()));
+    }
+    match wanted.with_longer_branch().filter(|_| is_unknown_ref(&error.message)) {
+        Some(longer) => fetch_ref(git, &longer, blobs, task).map_err(|_| error),
+        None => Err(error),
+    }
+}
+
+/// A server that cannot filter sends everything, so ask what arrived.
+fn present_objects(git: &Git) -> Result<HashSet<String>> {
+    let args = ["cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objectname)"];
+    Ok(String::from_utf8_lossy(&git.run(&args, Vec::new(), None)?)
+        .lines()
+        .map(str::to_owned)
+        .collect())
+}
+
+/// Reads `MODE TYPE ID<tab>PATH` records.
+fn outline(listed: &[u8]) -> Outline<Blob> {
+    let mut outline = Outline::new();
+    for record in listed.split(|&byte| byte == 0) {
+        let text = String::from_utf8_lossy(record);
+        let Some((about, written)) = text.split_once('\t') else { continue };
+        let [mode, _, id] = about.split(' ').collect::<Vec<_>>()[..] else { continue };
+        // A crafted tree can hold `..`.
+        let Some(path) = RelPath::new(written).filter(|path| path.as_str() == written) else {
+            continue;
+        };
+        let kind = match mode {
+            _ if str::from_utf8(record).is_err() => NOT_UNICODE,
+            "120000" => Kind::Link,
+            "160000" => Kind::Other("it is a git submodule"),
+            _ => Kind::File,
+        };
+        outline.insert(path, kind, Blob { id: id.to_owned(), kind, executable: mode == "100755" });
+    }
+    outline
+}
+
+impl Tree for Repository {
+    fn list(&self, folder: &RelPath) -> Result<Vec<(RelPath, Kind)>> {
+        Ok(self.outline.list(folder))
+    }
+
+    fn kind(&self, path: &RelPath) -> Result<Option<Kind>> {
+        Ok(self.outline.kind(path))
+    }
+
+    fn read(&self, path: &RelPath, limit: u64) -> Result<File> {
+        let blob = self.outline.file(path)?;
+        let idle = hold(&self.readers).pop();
+        let mut reader = idle.map_or_else(|| BlobReader::start(&self.git), Ok)?;
+        let read =
+            reader.read(&blob.id, limit).map_err(|e| self.git.failure(&format!("{path}: {e}")))?;
+        // A reader that stopped short of a blob's end is dropped, which ends its process.
+        let bytes = read.ok_or_else(|| limits::too_large(path, limit))?;
+        hold(&self.readers).push(reader);
+        Ok(File { bytes, executable: blob.executable })
+    }
+
+    fn prefetch(&self, paths: &[&RelPath]) -> Result<()> {
+        self.fetch_blobs(paths.iter().filter_map(|path| self.outline.file(path).ok()))
+    }
+}
+
+/// A running `git cat-file --batch`. Each thread that reads gets one.
+struct BlobReader {
+    process: Child,
+    output: BufReader<ChildStdout>,
+}
+
+impl BlobReader {
+    fn start(git: &Git) -> Result<Self> {
+        let mut process = git.spawn(&["cat-file", "--batch"], Stdio::null())?;
+        let output = process.stdout.take().ok_or_else(|| Error::internal("git has no pipes"))?;
+        Ok(Self { process, output: BufReader::with_capacity(64 << 10, output) })
+    }
+
+    /// `None` if the blob is over the limit.
+    fn read(&mut self, id: &str, limit: u64) -> std::io::Result<Option<Vec<u8>>> {
+        if let Some(input) = &mut self.process.stdin {
+            input.write_all(format!("{id}\n").as_bytes())?;
+        }
+        let mut header = String::new();
+        self.output.read_line(&mut header)?;
+        let size = header.trim_end().rsplit(' ').next().and_then(|size| size.parse::<u64>().ok());
+        let size =
+            size.ok_or_else(|| std::io::Error::other("the server did not send this file"))?;
+        if size > limit {
+            return Ok(None);
+        }
+        let mut bytes = vec![0; size as usize + "\n".len()];
+        self.output.read_exact(&mut bytes)?;
+        bytes.pop();
+        Ok(Some(bytes))
+    }
+}
+
+impl Drop for BlobReader {
+    fn drop(&mut self) {
+        // Both fail only if the process has already gone.
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}

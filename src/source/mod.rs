@@ -1,0 +1,120 @@
+//! Where skills come from: references, folders, git and registries.
+
+pub mod catalogue;
+pub mod contents;
+pub mod discover;
+pub mod git;
+pub mod range;
+pub mod reference;
+pub mod registry;
+pub mod resolve;
+pub mod tree;
+
+use std::path::Path;
+
+use crate::base::env::Env;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::progress::Progress;
+use crate::skill::card;
+use crate::skill::origin::{Origin, Place};
+use git::{Blobs, GitSource, Repository};
+use tree::{Folder, InMemory, Tree};
+
+/// What fetching may do.
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    pub env: &'a Env,
+    pub offline: bool,
+    /// Whether somebody is there to answer git's questions.
+    pub interactive: bool,
+    pub progress: &'a dyn Progress,
+}
+
+/// A source's files, ready to be read.
+pub struct Source {
+    pub tree: Box<dyn Tree>,
+    /// The part of the tree that was asked for.
+    pub start: RelPath,
+    /// Set when the reference points at one skill, so that those nested in it raise no question.
+    pub names_one_skill: bool,
+    /// What a skill at the root is called if it gives no name.
+    root_name: String,
+    root: Origin,
+}
+
+impl Source {
+    pub fn builtin() -> Self {
+        static STARTER: include_dir::Dir =
+            include_dir::include_dir!("$CARGO_MANIFEST_DIR/registry-fixtures/starter");
+        let place = Place::Builtin { path: RelPath::default() };
+        Self::new(InMemory::embedded(&STARTER), String::new(), place)
+    }
+
+    /// A folder, or the SKILL.md in one.
+    pub fn folder(path: &Path) -> Result<Self> {
+        let is_entry = path.file_name().is_some_and(|name| card::is_entry(&name.to_string_lossy()));
+        let names_one_skill = is_entry && path.is_file();
+        let folder = path.parent().filter(|_| names_one_skill).unwrap_or(path);
+        let unusable = |why: &str| {
+            Error::new(Code::InvalidSource, format!("{} {why}", path.display()))
+                .hint("give a folder that holds a SKILL.md, at any depth")
+        };
+        if !folder.try_exists()? {
+            return Err(unusable("does not exist"));
+        }
+        let root = dunce::canonicalize(folder)?;
+        if !root.is_dir() {
+            return Err(unusable("is not a folder"));
+        }
+        root.to_str().ok_or_else(|| unusable("has a name that is not Unicode"))?;
+        let name = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Self {
+            names_one_skill,
+            ..Self::new(Folder(root.clone()), name, Place::Folder { path: root })
+        })
+    }
+
+    pub fn git(access: Access, wanted: &GitSource, blobs: Blobs) -> Result<Self> {
+        let (repository, found) = Repository::fetch(access, wanted, blobs)?;
+        let place = Place::Git {
+            url: found.url.to_string(),
+            path: RelPath::default(),
+            reference: found.reference.clone(),
+            commit: repository.commit().to_owned(),
+        };
+        let source = Self::new(repository, found.url.repository_name().to_owned(), place);
+        Ok(Self { names_one_skill: !found.path.is_root(), start: found.path, ..source })
+    }
+
+    fn new(tree: impl Tree + 'static, root_name: String, place: Place) -> Self {
+        let root = Origin { place, registry: None };
+        Self {
+            tree: Box::new(tree),
+            start: RelPath::default(),
+            names_one_skill: false,
+            root_name,
+            root,
+        }
+    }
+
+    pub fn in_registry(mut self, registry: &Name) -> Self {
+        self.root.registry = Some(registry.clone());
+        self
+    }
+
+    /// The origin of the skill in one of the tree's folders.
+    pub fn origin(&self, folder: &RelPath) -> Origin {
+        let mut origin = self.root.clone();
+        match &mut origin.place {
+            Place::Builtin { path } | Place::Git { path, .. } => *path = folder.clone(),
+            Place::Folder { path } => *path = folder.under(path),
+        }
+        origin
+    }
+
+    fn folder_name<'a>(&'a self, folder: &'a RelPath) -> &'a str {
+        if folder.is_root() { &self.root_name } else { folder.file_name() }
+    }
+}

@@ -1,0 +1,262 @@
+//! What a user typed as a source. Parsing touches neither the disk nor the network.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::git::{GitSource, GitUrl};
+use super::range::Range;
+use crate::base::env::Env;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::text;
+use crate::skill::card;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reference {
+    /// `github` is what `a/b` means if no registry has it.
+    Package {
+        package: Package,
+        github: Option<GitSource>,
+    },
+    Git {
+        source: GitSource,
+        skill: Option<String>,
+    },
+    Folder(PathBuf),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Package {
+    pub author: Option<Name>,
+    pub name: Name,
+    pub range: Option<Range>,
+}
+
+pub(super) fn invalid(text: &str, why: &str) -> Error {
+    let shown = GitUrl::without_credentials(text);
+    Error::new(Code::InvalidSource, format!("`{}` {why}", text::shorten(&shown, 200)))
+        .hint("give a skill's name, `owner/repo`, a git URL, or a folder such as `./skills`")
+}
+
+impl Reference {
+    pub fn parse(text: &str, env: &Env) -> Result<Self> {
+        let text = text.trim();
+        if text.is_empty() || text.starts_with('-') || text.contains(char::is_control) {
+            return Err(invalid(text, "is not a source"));
+        }
+        if is_path(text) {
+            return Ok(Self::Folder(env.absolute(text)));
+        }
+        let (location, fragment) = split(text, '#');
+        let (reference, fragment_skill) = fragment.map_or(("", None), |rest| split(rest, '@'));
+        let (mut source, skill) = if let Some(rest) = location.strip_prefix("github:") {
+            shorthand("github.com", rest, text)?
+        } else if let Some(rest) = location.strip_prefix("gitlab:") {
+            shorthand("gitlab.com", rest, text)?
+        } else if ["github.com/", "www.github.com/", "gitlab.com/"]
+            .iter()
+            .any(|h| location.starts_with(h))
+        {
+            (from_url(&format!("https://{location}"))?, None)
+        } else if location.contains(':') {
+            (from_url(location.strip_prefix("git+").unwrap_or(location))?, None)
+        } else if let Some(package) =
+            fragment.map_or_else(|| Package::parse(location), |_| Ok(None))?
+        {
+            let github = shorthand("github.com", location, text).ok().filter(|(_, s)| s.is_none());
+            return Ok(Self::Package { package, github: github.map(|(source, _)| source) });
+        } else {
+            shorthand("github.com", location, text)?
+        };
+        if fragment.is_some() && fragment_skill.is_none() || !reference.is_empty() {
+            source = source.at(reference)?;
+        }
+        Ok(Self::Git { source, skill: fragment_skill.or(skill).map(str::to_owned) })
+    }
+}
+
+impl Package {
+    /// `[author/]name[@range]`. `None` if the text has some other form.
+    pub fn parse(text: &str) -> Result<Option<Self>> {
+        let (path, suffix) = split(text.strip_prefix('@').unwrap_or(text), '@');
+        let (author, name) = path.split_once('/').map_or((None, path), |(a, name)| (Some(a), name));
+        if name.contains('/') || path.contains([':', '\\']) || is_path(text) {
+            return Ok(None);
+        }
+        let range = match suffix {
+            // After `a/b`, a word is a skill in that repository.
+            Some(word) if author.is_some() && word.parse::<Range>().is_err() => {
+                if word.starts_with(char::is_alphanumeric) {
+                    return Ok(None);
+                } else {
+                    Some(word.parse()?)
+                }
+            }
+            suffix => suffix.map(str::parse).transpose()?,
+        };
+        let slug = |part| Name::slug(part).ok_or_else(|| invalid(text, "is not a skill's name"));
+        Ok(Some(Self { author: author.map(slug).transpose()?, name: slug(name)?, range }))
+    }
+}
+
+impl fmt::Display for Package {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.author.iter().try_for_each(|author| write!(f, "{author}/"))?;
+        self.name.fmt(f)
+    }
+}
+
+fn split(text: &str, separator: char) -> (&str, Option<&str>) {
+    text.split_once(separator).map_or((text, None), |(before, after)| (before, Some(after)))
+}
+
+fn is_path(text: &str) -> bool {
+    let drive =
+        matches!(text.as_bytes(), [letter, b':', b'\\' | b'/', ..] if letter.is_ascii_alphabetic());
+    drive || text.starts_with(['.', '/', '\\', '~']) || card::is_entry(text)
+}
+
+/// `owner/repo[/path][@skill]` on a known host.
+fn shorthand<'a>(host: &str, rest: &'a str, text: &str) -> Result<(GitSource, Option<&'a str>)> {
+    let (path, skill) = split(rest, '@');
+    let is_part = |part: &&str| {
+        part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && part.contains(|c: char| c != '.')
+            && !part.starts_with('-')
+    };
+    let mut parts = path.splitn(3, '/');
+    let (Some(owner), Some(repository)) =
+        (parts.next().filter(is_part), parts.next().filter(is_part))
+    else {
+        return Err(invalid(text, "does not name an owner and a repository"));
+    };
+    let url = GitUrl::new(&format!("https://{host}/{owner}/{repository}"))?;
+    Ok((
+        GitSource { path: subfolder(parts.next().unwrap_or_default(), text)?, ..url.into() },
+        skill,
+    ))
+}
+
+/// A git URL, or the address of a folder or a SKILL.md on a forge's site.
+fn from_url(text: &str) -> Result<GitSource> {
+    let web = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let Some(mut url) = web else { return Ok(GitUrl::new(text)?.into()) };
+    let path = url.path().trim_matches('/').to_owned();
+    let parts: Vec<&str> = path.split('/').collect();
+    let is_github = matches!(url.host_str(), Some("github.com" | "www.github.com"));
+    let page = (2..parts.len()).find_map(|at| match parts[at..] {
+        ["-", "tree" | "blob", _, ..] | ["src", "branch" | "tag" | "commit", _, ..] => {
+            Some((at, at + 2))
+        }
+        ["tree" | "blob", _, ..] if at == 2 => Some((at, at + 1)),
+        _ => None,
+    });
+    let whole = if is_github { parts.len().min(2) } else { parts.len() };
+    let (repository_end, rest_start) = page.unwrap_or((whole, whole));
+    url.set_path(&parts[..repository_end].join("/"));
+    url.set_query(None);
+
+    let rest = parts[rest_start..].join("/");
+    let rest = percent_encoding::percent_decode_str(&rest).decode_utf8_lossy();
+    let source = GitSource::from(GitUrl::new(url.as_str())?);
+    if page.is_none() {
+        return Ok(GitSource { path: subfolder(&rest, text)?, ..source });
+    }
+    let (reference, path) = split(&rest, '/');
+    let path = subfolder(path.unwrap_or_default(), text)?;
+    Ok(GitSource { path, branch_may_extend_into_path: true, ..source.at(reference)? })
+}
+
+fn subfolder(path: &str, text: &str) -> Result<RelPath> {
+    let path =
+        RelPath::new(path).ok_or_else(|| invalid(text, "has a path that leaves the repository"))?;
+    Ok(if card::is_entry(path.file_name()) { path.parent() } else { path })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn parse(text: &str) -> Result<Reference> {
+        Reference::parse(text, &Env::sandbox(tempfile::tempdir().unwrap().path()))
+    }
+
+    fn summary(text: &str) -> String {
+        match parse(text).unwrap() {
+            Reference::Git { source: GitSource { url, reference, path, .. }, skill } => {
+                format!(
+                    "{url}|{}|{path}|{}",
+                    reference.unwrap_or_default(),
+                    skill.unwrap_or_default()
+                )
+            }
+            Reference::Package { package, github } => {
+                let range = package.range.as_ref().map(Range::to_string).unwrap_or_default();
+                format!(
+                    "{package}|{range}|{}",
+                    github.map(|g| g.url.to_string()).unwrap_or_default()
+                )
+            }
+            Reference::Folder(_) => "folder".to_owned(),
+        }
+    }
+
+    #[test]
+    fn every_spelling_is_understood() {
+        for (text, meaning) in [
+            ("docx", "docx||"),
+            ("docx@^1.2", "docx|^1.2|"),
+            ("Acme/My.Skills", "acme/my-skills||https://github.com/Acme/My.Skills"),
+            ("a/b@1.2.3", "a/b|1.2.3|"),
+            ("a/b@pdf", "https://github.com/a/b|||pdf"),
+            ("a/b@3d-print", "https://github.com/a/b|||3d-print"),
+            ("a/b#v1", "https://github.com/a/b|v1||"),
+            ("a/b#v1@pdf", "https://github.com/a/b|v1||pdf"),
+            ("a/b/skills/pdf", "https://github.com/a/b||skills/pdf|"),
+            ("github:a/b", "https://github.com/a/b|||"),
+            ("github:a/b/x#feature/y", "https://github.com/a/b|feature/y|x|"),
+            ("github.com/a/b/", "https://github.com/a/b|||"),
+            ("https://github.com/a/b/tree/main/my%20dir", "https://github.com/a/b|main|my dir|"),
+            ("https://github.com/a/b/blob/v1/x/SKILL.md?plain=1", "https://github.com/a/b|v1|x|"),
+            ("https://gitlab.com/g/sub/r/-/tree/dev/x", "https://gitlab.com/g/sub/r|dev|x|"),
+            ("https://me:secret@example.com/r.git#v2", "https://example.com/r.git|v2||"),
+            ("git@example.com:team/r.git#v2", "git@example.com:team/r.git|v2||"),
+            ("ssh://git@example.com:22/r.git", "ssh://git@example.com:22/r.git|||"),
+            ("file:///srv/r#v2", "file:///srv/r|v2||"),
+            ("./a/b", "folder"),
+            ("~/skills", "folder"),
+        ] {
+            assert_eq!(summary(text), meaning, "{text}");
+        }
+    }
+
+    #[test]
+    fn nothing_can_become_a_git_option_or_a_command() {
+        for text in [
+            "--upload-pack=x",
+            "a/b#--upload-pack=x",
+            "a/b#+x:y",
+            "ext::sh -c x",
+            "ssh://-oProxyCommand=x/r",
+            "git@-oProxyCommand=x:r",
+            "a/b/../../x",
+            "https://github.com/a/b/tree/--x/y",
+            "a/b#",
+        ] {
+            assert_eq!(parse(text).unwrap_err().code, Code::InvalidSource, "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded())]
+        #[test]
+        fn a_parsed_ref_never_starts_an_option(text in "(github:|https://h/|[a-b]/|[-#@:/.é ]|tree/){1,9}") {
+            if let Ok(Reference::Git { source, .. }) = parse(&text) {
+                prop_assert!(!source.url.to_string().starts_with('-'));
+                prop_assert!(!source.reference.unwrap_or_default().starts_with('-'));
+            }
+        }
+    }
+}

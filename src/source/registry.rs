@@ -1,0 +1,153 @@
+//! The registries that names are looked up in, in their fixed order.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::git::{Blobs, GitSource, GitUrl};
+use super::reference::Reference;
+use super::{Access, Source};
+use crate::base::edit::read_toml;
+use crate::base::env::Env;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::text;
+
+/// Each registry's name and GitHub repository. Chosen for licence, named maintainers and coverage.
+const PUBLIC: [(&str, &str); 7] = [
+    ("anthropics", "anthropics/skills"),
+    ("superpowers", "obra/superpowers"),
+    ("awesome-copilot", "github/awesome-copilot"),
+    ("wshobson", "wshobson/agents"),
+    ("knowledge-work", "anthropics/knowledge-work-plugins"),
+    ("google", "google/skills"),
+    ("vercel-labs", "vercel-labs/agent-skills"),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// A git repository of skills
+    Git,
+    /// A folder of skills
+    Dir,
+    #[value(skip)]
+    #[serde(skip_deserializing)]
+    Builtin,
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Registry {
+    pub name: Name,
+    pub kind: Kind,
+    url: String,
+    /// Authors whose packages come from this registry and no other.
+    #[serde(default)]
+    pub scopes: Vec<Name>,
+    /// For a public registry, the owner of its repository. Its skills' own claims of authorship
+    /// are not believed, so one cannot stand in for another author's package.
+    #[serde(skip)]
+    pub public_owner: Option<Name>,
+}
+
+impl Registry {
+    pub fn new(name: Name, kind: Kind, url: String) -> Self {
+        Self { name, kind, url, scopes: Vec::new(), public_owner: None }
+    }
+
+    /// Added registries, then the built-in one, then the public ones.
+    pub fn all(env: &Env, config_file: &Path) -> Result<Vec<Self>> {
+        #[derive(Default, Deserialize)]
+        struct Config {
+            #[serde(default)]
+            registries: Vec<Registry>,
+        }
+        let mut registries = read_toml::<Config>(config_file)?.registries;
+        registries
+            .extend(Name::slug("builtin").map(|n| Self::new(n, Kind::Builtin, String::new())));
+        let is_off = |value: &str| ["off", "0", "false", "no"].contains(&&*value.to_lowercase());
+        if !env.var("SPM_PUBLIC_REGISTRIES").is_some_and(is_off) {
+            registries.extend(PUBLIC.iter().filter_map(|(name, repository)| {
+                let url = format!("https://github.com/{repository}");
+                let public_owner = Name::slug(repository.split('/').next()?);
+                Some(Self { public_owner, ..Self::new(Name::slug(name)?, Kind::Git, url) })
+            }));
+        }
+        Ok(registries)
+    }
+
+    pub fn named<'a>(registries: &'a [Self], typed: &str) -> Result<&'a Self> {
+        let name = Name::slug(typed);
+        registries.iter().find(|registry| Some(&registry.name) == name.as_ref()).ok_or_else(|| {
+            let names: Vec<_> = registries.iter().map(|registry| &registry.name).collect();
+            Error::new(Code::RegistryNotFound, format!("there is no registry named `{typed}`"))
+                .hint(format!("the registries are {}", text::some_of(&names, 12)))
+        })
+    }
+
+    pub fn is_public(&self) -> bool {
+        self.public_owner.is_some()
+    }
+
+    pub fn is_added(&self) -> bool {
+        !self.is_public() && self.kind != Kind::Builtin
+    }
+
+    /// The address without credentials.
+    pub fn address(&self) -> String {
+        GitUrl::without_credentials(&self.url)
+    }
+
+    /// `None` unless this is a git registry.
+    pub fn repository(&self, env: &Env) -> Result<Option<GitSource>> {
+        if self.kind != Kind::Git {
+            return Ok(None);
+        }
+        match Reference::parse(&self.url, env)? {
+            Reference::Git { source, .. } | Reference::Package { github: Some(source), .. } => {
+                Ok(Some(source))
+            }
+            Reference::Folder(path) => {
+                Ok(Some(GitUrl::new(&format!("file://{}", path.display()))?.into()))
+            }
+            Reference::Package { .. } => {
+                Err(super::reference::invalid(&self.url, "is not a git URL"))
+            }
+        }
+    }
+
+    pub fn open(&self, access: Access) -> Result<Source> {
+        let source = match self.repository(access.env)? {
+            Some(repository) => Source::git(self.access(access), &repository, Blobs::OnDemand)?,
+            None if self.kind == Kind::Builtin => Source::builtin(),
+            None => Source::folder(&access.env.absolute(&self.url))?,
+        };
+        Ok(source.in_registry(&self.name))
+    }
+
+    /// A public repository needs no password; a request for one means that it has gone.
+    pub fn access<'a>(&self, access: Access<'a>) -> Access<'a> {
+        Access { interactive: access.interactive && !self.is_public(), ..access }
+    }
+
+    /// Turns a failure to read this registry into an error that names it.
+    pub fn unreachable(&self, cause: Error) -> Error {
+        let code = match cause.code {
+            Code::GitFailed | Code::InvalidSource | Code::FileNotFound => Code::RegistryUnreachable,
+            _ => return cause.about(format_args!("registry `{}`", self.name)),
+        };
+        let way_out = if self.is_public() {
+            "SPM_PUBLIC_REGISTRIES=off does without the public ones".to_owned()
+        } else {
+            format!("`spm registry remove {}` does without it", self.name)
+        };
+        Error::new(code, format!("registry `{}` is unreachable: {cause}", self.name))
+            .hint(format!("check its address and your network; {way_out}"))
+    }
+}

@@ -1,0 +1,215 @@
+//! A read-only tree of files, so that folders, repositories and built-in skills are read alike.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::Read;
+use std::path::PathBuf;
+
+use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::path::RelPath;
+use crate::skill::{limits, listing};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Folder,
+    File,
+    Link,
+    /// Something that cannot be installed, and why.
+    Other(&'static str),
+}
+
+pub struct File {
+    pub bytes: Vec<u8>,
+    pub executable: bool,
+}
+
+pub trait Tree: Send + Sync {
+    /// A folder's children, sorted.
+    fn list(&self, folder: &RelPath) -> Result<Vec<(RelPath, Kind)>>;
+
+    /// `None` if there is nothing at the path.
+    fn kind(&self, path: &RelPath) -> Result<Option<Kind>>;
+
+    /// Refuses a file of more than `limit` bytes without reading it.
+    fn read(&self, path: &RelPath, limit: u64) -> Result<File>;
+
+    /// Where a link points. `None` if that is outside the tree.
+    fn link_target(&self, link: &RelPath) -> Result<Option<RelPath>> {
+        let target = self.read(link, 4096)?.bytes;
+        Ok(str::from_utf8(&target).ok().and_then(|target| link.parent().resolve(target)))
+    }
+
+    /// A file's size, where that is cheap to learn.
+    fn size(&self, _path: &RelPath) -> Option<u64> {
+        None
+    }
+
+    /// Announces files about to be read, so that a remote tree can get them in one request.
+    fn prefetch(&self, _paths: &[&RelPath]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Where a path leads through any links. `None` if it dangles, loops or leaves the tree.
+pub fn follow(tree: &dyn Tree, path: &RelPath) -> Result<Option<(RelPath, Kind)>> {
+    let mut path = path.clone();
+    'links: for _ in 0..16 {
+        let (mut here, mut kind) = (RelPath::default(), Kind::Folder);
+        for part in path.clone().parts() {
+            let Some(next) =
+                here.resolve(part).filter(|_| kind == Kind::Folder && !is_git_data(part))
+            else {
+                return Ok(None);
+            };
+            let Some(found) = tree.kind(&next)? else { return Ok(None) };
+            (here, kind) = (next, found);
+            if kind == Kind::Link {
+                let Some(target) = tree.link_target(&here)? else { return Ok(None) };
+                path = target.join(&path.below(&here).unwrap_or_default());
+                continue 'links;
+            }
+        }
+        return Ok(Some((here, kind)));
+    }
+    Ok(None)
+}
+
+/// A repository's own data is no part of a skill, and can hold credentials.
+pub fn is_git_data(file_name: &str) -> bool {
+    file_name.eq_ignore_ascii_case(".git")
+}
+
+pub const NOT_UNICODE: Kind = Kind::Other("its name is not Unicode");
+
+/// A folder on disk, by its canonical path.
+pub struct Folder(pub PathBuf);
+
+fn kind_of(kind: std::fs::FileType) -> Kind {
+    match kind {
+        _ if kind.is_dir() => Kind::Folder,
+        _ if kind.is_file() => Kind::File,
+        _ if kind.is_symlink() => Kind::Link,
+        _ => Kind::Other("it is not a regular file"),
+    }
+}
+
+impl Tree for Folder {
+    fn list(&self, folder: &RelPath) -> Result<Vec<(RelPath, Kind)>> {
+        let mut children = Vec::new();
+        for entry in fs_err::read_dir(folder.under(&self.0))? {
+            let entry = entry?;
+            let name = entry.file_name();
+            let kind =
+                if name.to_str().is_some() { kind_of(entry.file_type()?) } else { NOT_UNICODE };
+            children.extend(folder.resolve(&name.to_string_lossy()).map(|path| (path, kind)));
+        }
+        children.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        Ok(children)
+    }
+
+    fn kind(&self, path: &RelPath) -> Result<Option<Kind>> {
+        let about = fs_err::symlink_metadata(path.under(&self.0)).if_found()?;
+        Ok(about.map(|about| kind_of(about.file_type())))
+    }
+
+    fn read(&self, path: &RelPath, limit: u64) -> Result<File> {
+        let file = fs_err::File::open(path.under(&self.0))?;
+        let about = file.metadata()?;
+        if about.len() > limit {
+            return Err(limits::too_large(path, limit));
+        }
+        let mut bytes = Vec::with_capacity(about.len() as usize + 1);
+        file.take(limit).read_to_end(&mut bytes)?;
+        Ok(File { bytes, executable: listing::is_executable(&about) })
+    }
+
+    fn link_target(&self, link: &RelPath) -> Result<Option<RelPath>> {
+        let target = dunce::canonicalize(link.under(&self.0)).ok();
+        Ok(target.and_then(|target| RelPath::between(&self.0, &target)))
+    }
+
+    fn size(&self, path: &RelPath) -> Option<u64> {
+        path.under(&self.0).metadata().ok().map(|about| about.len())
+    }
+}
+
+/// The shape of a tree that is known in advance, with a value for each file.
+pub struct Outline<T> {
+    folders: HashMap<RelPath, BTreeMap<RelPath, Kind>>,
+    files: HashMap<RelPath, T>,
+}
+
+impl<T> Outline<T> {
+    pub fn new() -> Self {
+        Self { folders: HashMap::new(), files: HashMap::new() }
+    }
+
+    pub fn insert(&mut self, path: RelPath, kind: Kind, value: T) {
+        self.files.insert(path.clone(), value);
+        let (mut path, mut kind) = (path, kind);
+        while !path.is_root() {
+            let parent = path.parent();
+            if self.folders.entry(parent.clone()).or_default().insert(path, kind).is_some() {
+                break;
+            }
+            (path, kind) = (parent, Kind::Folder);
+        }
+    }
+
+    pub fn list(&self, folder: &RelPath) -> Vec<(RelPath, Kind)> {
+        let children = self.folders.get(folder).into_iter().flatten();
+        children.map(|(path, kind)| (path.clone(), *kind)).collect()
+    }
+
+    pub fn kind(&self, path: &RelPath) -> Option<Kind> {
+        self.folders.get(&path.parent())?.get(path).copied()
+    }
+
+    pub fn file(&self, path: &RelPath) -> Result<&T> {
+        let missing = || Error::new(Code::FileNotFound, format!("the source has no file {path}"));
+        self.files.get(path).ok_or_else(missing)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &T> {
+        self.files.values()
+    }
+}
+
+pub struct InMemory(Outline<File>);
+
+impl InMemory {
+    /// Embedding loses modes, so a script is known by its `#!` line.
+    pub fn embedded(root: &include_dir::Dir) -> Self {
+        let (mut outline, mut folders) = (Outline::new(), vec![root]);
+        while let Some(folder) = folders.pop() {
+            folders.extend(folder.dirs());
+            for file in folder.files() {
+                let Some(path) = RelPath::between("".as_ref(), file.path()) else { continue };
+                let bytes = file.contents().to_vec();
+                outline.insert(
+                    path,
+                    Kind::File,
+                    File { executable: bytes.starts_with(b"#!"), bytes },
+                );
+            }
+        }
+        Self(outline)
+    }
+}
+
+impl Tree for InMemory {
+    fn list(&self, folder: &RelPath) -> Result<Vec<(RelPath, Kind)>> {
+        Ok(self.0.list(folder))
+    }
+
+    fn kind(&self, path: &RelPath) -> Result<Option<Kind>> {
+        Ok(self.0.kind(path))
+    }
+
+    fn read(&self, path: &RelPath, limit: u64) -> Result<File> {
+        let file = self.0.file(path)?;
+        if file.bytes.len() as u64 > limit {
+            return Err(limits::too_large(path, limit));
+        }
+        Ok(File { bytes: file.bytes.clone(), executable: file.executable })
+    }
+}
