@@ -1,0 +1,23 @@
+"""What a suite is given."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from .corpus import Corpus
+from .sandbox import Sandbox
+
+
+@dataclass(frozen=True)
+class Context:
+    spm: Path
+    peers: Path
+    corpus: Corpus
+    scratch: Path
+
+    def folder(self) -> Path:
+        """A new empty folder, removed when the run ends."""
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def sandbox(self) -> Sandbox:
+        return Sandbox(self.folder())

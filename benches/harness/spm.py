@@ -1,0 +1,26 @@
+"""Steps with spm that several suites take, each checked."""
+
+from .context import Context
+from .corpus import Skill, require_all, write_all
+from .errors import require
+from .mcp import Client
+from .sandbox import Sandbox
+
+
+def home_with(context: Context, skills: list[Skill]) -> Sandbox:
+    """A sandbox in which spm has installed exactly these skills."""
+    sandbox = context.sandbox()
+    sandbox.run(context.spm, "install", write_all(skills, context.folder()), "--all")
+    require_all("spm", {skill["name"] for skill in sandbox.json(context.spm, "list")["skills"]}, skills)
+    return sandbox
+
+
+def serve(context: Context, sandbox: Sandbox) -> Client:
+    return Client(sandbox, context.spm, "serve", "--stdio")
+
+
+def load(client: Client, skill: Skill) -> float:
+    reply = client.call("skill_load", name=skill.name)
+    require(reply.json()["metadata"]["name"] == skill.name, f"spm loaded another skill for {skill.name}")
+    require(skill.opening in reply.texts[1], f"spm did not return the text of {skill.name}")
+    return reply.seconds
