@@ -17,9 +17,16 @@ pub struct Name(String);
 impl Name {
     /// The name that `text` stands for, or `None` if it has no letter or digit.
     pub fn slug(text: &str) -> Option<Self> {
+        if text.is_ascii() {
+            return Self::from_lower_case(text.chars().map(|c| c.to_ascii_lowercase()));
+        }
+        Self::from_lower_case(text.nfkc().flat_map(char::to_lowercase).nfkc())
+    }
+
+    fn from_lower_case(text: impl Iterator<Item = char>) -> Option<Self> {
         let mut slug = String::new();
         let mut in_word = false;
-        for c in text.nfkc().flat_map(char::to_lowercase).nfkc() {
+        for c in text {
             let belongs = c.is_alphanumeric() || (in_word && is_combining_mark(c));
             if belongs {
                 if slug.len() + c.len_utf8() >= MAX_BYTES {

@@ -70,8 +70,8 @@ fn ranked(context: &Context, budget: usize) -> Result<Index> {
     let mut known: BTreeSet<Name> = offers.iter().map(|offer| offer.name.clone()).collect();
     let mut standings = std::collections::HashMap::new();
     let now = Timestamp::now();
-    for name in matching.iter().chain(histories.keys()) {
-        let Some(skill) = library.get(name)?.filter(|skill| skill.is_offered()) else { continue };
+    let lifted = library.get_all(&matching.iter().chain(histories.keys()).collect::<Vec<_>>())?;
+    for (name, skill) in lifted.iter().filter(|(_, skill)| skill.is_offered()) {
         if known.insert(name.clone()) {
             offers.push(Offer {
                 name: name.clone(),
@@ -94,7 +94,8 @@ fn ranked(context: &Context, budget: usize) -> Result<Index> {
     });
 
     let names: Vec<_> = offers.into_iter().take(most_names).map(|offer| offer.name).collect();
-    let cards = names.iter().take(most_rows).map_while(|name| library.get(name).transpose());
-    let cards = cards.map(|skill| Ok(skill?.receipt.card)).collect::<Result<_>>()?;
+    let leading: Vec<_> = names.iter().take(most_rows).collect();
+    let mut skills = library.get_all(&leading)?;
+    let cards = leading.iter().map_while(|name| Some(skills.remove(*name)?.receipt.card)).collect();
     Ok(Index { total: library.offered_count()?.max(names.len()), cards, names })
 }

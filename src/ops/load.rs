@@ -124,13 +124,18 @@ fn outside(skill: &Installed) -> Error {
 
 /// A file's text, or the names of a folder's files.
 fn read(skill: &Installed, file: &RelPath) -> Result<String> {
-    let Ok(path) = dunce::canonicalize(file.under(&skill.folder)) else {
-        return Err(missing(skill, file));
-    };
-    if !path.starts_with(dunce::canonicalize(&skill.folder)?) {
-        return Err(outside(skill));
+    let mut path = skill.folder.clone();
+    for part in file.parts() {
+        path.push(part);
+        // spm installs no links, but a person may have added one.
+        if path.is_symlink() {
+            path = dunce::canonicalize(&path).map_err(|_| missing(skill, file))?;
+            if !path.starts_with(dunce::canonicalize(&skill.folder)?) {
+                return Err(outside(skill));
+            }
+        }
     }
-    let about = fs_err::metadata(&path)?;
+    let about = path.metadata().map_err(|_| missing(skill, file))?;
     if about.is_dir() {
         let paths = listing::paths(&path, limits::SKILL_FILES)?;
         return Ok(paths.iter().map(|path| format!("{}\n", file.join(path))).collect());

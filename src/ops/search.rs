@@ -120,7 +120,7 @@ fn local(context: &Context, request: &Request) -> Result<Vec<LocalHit>> {
     let visible = |skill: &Installed| {
         skill.is_offered() || (skill.enabled && request.audience == Audience::Person)
     };
-    let mut scored = library.rank(request.query, request.limit + 5, &visible)?;
+    let mut scored = library.rank(request.query, request.limit + 3, &visible)?;
     let mut raise = |name: &Name, bonus: f32| {
         match scored.iter_mut().find(|(skill, _)| skill.name() == name) {
             Some((_, score)) => *score += bonus,
@@ -139,9 +139,11 @@ fn local(context: &Context, request: &Request) -> Result<Vec<LocalHit>> {
     Name::slug(request.query).iter().try_for_each(|name| raise(name, EXACT_NAME))?;
 
     let mut hits = Vec::new();
-    for (skill, score) in scored {
+    let cards: Vec<_> = scored.iter().map(|(skill, _)| skill.card()).collect();
+    for (&(ref skill, score), confidence) in
+        scored.iter().zip(context.feedback.confidences(&cards)?)
+    {
         let card = skill.card();
-        let confidence = context.feedback.confidence(card)?;
         let score =
             f64::from(score) * (1.0 + CONFIDENCE_SWAY * (confidence.unwrap_or(PRIOR) - PRIOR));
         let (trigger, tags) = (brief_trigger(card), card.brief_tags());

@@ -7,6 +7,8 @@ mod analyze;
 mod bm25;
 mod text_index;
 
+use std::collections::HashMap;
+
 use crate::base::error::Result;
 
 pub use text_index::TextIndex;
@@ -39,28 +41,27 @@ struct Hit {
 
 /// The best matches for a query, over several indexes scored as one.
 ///
-/// `fetch` turns a key into a result, or rejects it; rejected keys do not count towards `limit`.
+/// `fetch` turns keys into results. Those that it leaves out do not count towards `limit`.
 pub fn rank<T>(
     indexes: &[(&TextIndex, &dyn Corpus)],
     query: &str,
     limit: usize,
-    mut fetch: impl FnMut(Key) -> Result<Option<T>>,
+    mut fetch: impl FnMut(&[Key]) -> Result<HashMap<Key, T>>,
 ) -> Result<Vec<(T, f32)>> {
     let snapshots = indexes.iter().map(|(index, corpus)| index.current(*corpus));
     let snapshots = snapshots.collect::<Result<Vec<_>>>()?;
     let scores = bm25::score(&snapshots, query)?;
     let (mut found, mut tried) = (Vec::new(), 0);
-    loop {
+    while found.len() < limit {
         let hits = scores.best(limit.max(tried * 4));
         if hits.len() == tried {
-            return Ok(found);
+            break;
         }
-        for hit in &hits[tried..] {
-            found.extend(fetch(hit.key)?.map(|result| (result, hit.score)));
-            if found.len() == limit {
-                return Ok(found);
-            }
-        }
+        let untried = &hits[tried..];
+        let mut results = fetch(&untried.iter().map(|hit| hit.key).collect::<Vec<_>>())?;
+        found.extend(untried.iter().filter_map(|hit| Some((results.remove(&hit.key)?, hit.score))));
         tried = hits.len();
     }
+    found.truncate(limit);
+    Ok(found)
 }

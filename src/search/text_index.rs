@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use tantivy::indexer::IndexWriterOptions;
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
 use tantivy::schema::{
     FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions,
 };
@@ -14,9 +14,13 @@ use tantivy::{Index, IndexWriter, InvertedIndexReader, SegmentReader, TantivyDoc
 use super::{Corpus, Generation, Key, analyze};
 use crate::base::error::{Code, Error, IfFound, Result};
 use crate::base::lock::{FileLock, hold};
+use crate::base::memory::Frugal;
 
 /// Part of the folder's name. Raise it when the schema or the analysis changes.
 const FORMAT: u32 = 1;
+
+/// Left to itself, tantivy would double a server's memory while it builds an index.
+const BATCH_BYTES: usize = 1 << 20;
 
 /// The head alone, then the whole text.
 pub(super) const FIELDS: [Field; 2] = [Field::from_field_id(0), Field::from_field_id(1)];
@@ -117,25 +121,39 @@ fn catch_up(index: &Index, corpus: &dyn Corpus, generation: Generation) -> Resul
     let mut unwanted: HashSet<Key> = indexed.copied().collect();
     drop(before);
 
+    let _frugal = Frugal::begin();
     let options = IndexWriterOptions::builder().num_merge_threads(1).build();
     let mut writer: IndexWriter = index.writer_with_options(options)?;
+    writer.set_merge_policy(Box::new(NoMergePolicy));
+    let (mut batched, mut batches) = (0, 0);
     for key in corpus.keys()? {
         if unwanted.remove(&key) {
             continue;
         }
         let Some(entry) = corpus.entry(key)? else { continue };
         // Analysing here keeps this thread the slower one, so no queue of texts builds up.
-        let head = analyze::terms(&entry.head);
+        let (head, body) = (analyze::terms(&entry.head), analyze::terms(&entry.body));
         let mut document = TantivyDocument::new();
         document.add_text(FIELDS[0], &head);
         document.add_text(FIELDS[1], &head);
-        document.add_text(FIELDS[1], analyze::terms(&entry.body));
+        document.add_text(FIELDS[1], &body);
         document.add_u64(KEY, key);
         writer.add_document(document)?;
+        batched += head.len() + body.len();
+        // Batches grow with the job, so their number does not.
+        if batched > BATCH_BYTES * (1 + batches / 8) {
+            (batched, batches) = (0, batches + 1);
+            writer.commit()?;
+        }
     }
     for key in unwanted {
         writer.delete_term(Term::from_field_u64(KEY, key));
     }
+    if batches > 0 {
+        writer.commit()?;
+        writer.merge(&index.searchable_segment_ids()?).wait()?;
+    }
+    writer.set_merge_policy(Box::new(LogMergePolicy::default()));
     let mut commit = writer.prepare_commit()?;
     commit.set_payload(&generation.to_string());
     commit.commit()?;

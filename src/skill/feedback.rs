@@ -96,6 +96,16 @@ impl Feedback {
         Ok(confidence(&self.history(&card.name)?, card.version.as_deref(), Timestamp::now()))
     }
 
+    /// The confidence of each card, in one query.
+    pub fn confidences(&self, cards: &[&Card]) -> Result<Vec<Option<f64>>> {
+        let names: Vec<_> = cards.iter().map(|card| &card.name).collect();
+        let histories = self.select("skill IN (SELECT value FROM json_each(?))", [Json(names)])?;
+        let now = Timestamp::now();
+        let of =
+            |card: &&Card| confidence(histories.get(&card.name)?, card.version.as_deref(), now);
+        Ok(cards.iter().map(of).collect())
+    }
+
     fn select(
         &self,
         condition: &str,

@@ -1,6 +1,6 @@
 //! Every skill that a user can see: the stores in order of precedence, with their indexes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::store::{Installed, Store};
@@ -8,7 +8,7 @@ use crate::base::digest::Digest;
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::text;
-use crate::search::{self, Corpus, Generation, Key, TextIndex};
+use crate::search::{self, Corpus, Generation, TextIndex};
 
 pub struct Library {
     /// A skill hides those of the same name in later stores.
@@ -47,6 +47,17 @@ impl Library {
 
     pub fn get(&self, name: &Name) -> Result<Option<Installed>> {
         self.stores().find_map(|store| store.get(name).transpose()).transpose()
+    }
+
+    /// Those of the names that are installed, in one query for each store.
+    pub fn get_all(&self, names: &[&Name]) -> Result<HashMap<Name, Installed>> {
+        let mut found = HashMap::new();
+        for store in self.stores() {
+            for skill in store.with_names(names)? {
+                found.entry(skill.name().clone()).or_insert(skill);
+            }
+        }
+        Ok(found)
     }
 
     /// The skill that a typed name means: the name, its slug, or `author/name`.
@@ -126,20 +137,18 @@ impl Library {
     ) -> Result<Vec<(Installed, f32)>> {
         let indexes: Vec<_> =
             self.shelves.iter().map(|(s, index)| (index, s as &dyn Corpus)).collect();
-        let mut seen = HashSet::new();
-        search::rank(&indexes, query, limit, |key| {
-            Ok(self.by_key(key)?.filter(|skill| wanted(skill) && seen.insert(key)))
+        search::rank(&indexes, query, limit, |keys| {
+            let (mut found, mut hiding) = (HashMap::new(), HashSet::new());
+            for (position, store) in self.stores().enumerate() {
+                let skills = store.with_keys(keys)?.into_iter();
+                let skills = skills.filter(|skill| wanted(skill) && !hiding.contains(skill.name()));
+                found.extend(skills.map(|skill| (skill.receipt.key(), skill)));
+                if position + 1 < self.shelves.len() {
+                    hiding.extend(store.names()?);
+                }
+            }
+            Ok(found)
         })
-    }
-
-    /// `None` if the skill is gone, or hidden by another.
-    fn by_key(&self, key: Key) -> Result<Option<Installed>> {
-        for (position, store) in self.stores().enumerate() {
-            let Some(skill) = store.by_key(key)? else { continue };
-            let hiding = self.stores().take(position).find_map(|s| s.get(skill.name()).transpose());
-            return Ok(hiding.transpose()?.is_none().then_some(skill));
-        }
-        Ok(None)
     }
 
     pub fn rebuild_indexes(&self) -> Result<()> {

@@ -1,4 +1,4 @@
-//! The most that spm takes from a source. `docs/limits.md` states the same figures.
+//! The most that spm takes from a source. `docs/reference.md` states the same figures.
 
 use crate::base::error::{Code, Error};
 use crate::base::text;

@@ -2,9 +2,9 @@
 
 use crate::base::text::shorten;
 
-/// Openings that every trigger could have. Each group is optional, and they come in this order.
-const FILLER: [&[&str]; 5] = [
-    &["you must ", "always ", "must "],
+/// Openings that any trigger could have. Each group is optional, and they come in this order.
+const FILLER: [&[&str]; 3] = [
+    &["you must ", "always "],
     &[
         "this skill should be used ",
         "use this skill ",
@@ -13,22 +13,21 @@ const FILLER: [&[&str]; 5] = [
         "use ",
         "this skill ",
     ],
-    &["proactively ", "only "],
-    &["whenever ", "when ", "for ", "if ", "to ", "any time "],
+    &["proactively "],
+];
+/// In "when the user asks to plan a bed" only the last words matter: one of each of these goes.
+const REQUEST: [&[&str]; 3] = [
+    &["when ", "whenever ", "if "],
+    &["the user explicitly ", "the user ", "a user ", "user ", "users ", "you ", ""],
     &[
-        "the user asks to ",
-        "the user wants to ",
-        "the user asks for ",
-        "the user needs to ",
-        "a user asks to ",
-        "user asks to ",
-        "user wants to ",
-        "users need to ",
+        "asks to ",
+        "ask to ",
         "asked to ",
-        "you need to ",
-        "the user ",
-        "you are ",
-        "you ",
+        "asks for ",
+        "wants to ",
+        "want to ",
+        "needs to ",
+        "need to ",
     ],
 ];
 
@@ -48,14 +47,16 @@ pub fn fit(trigger: &str, limit: usize) -> String {
 }
 
 fn without_filler(trigger: &str) -> &str {
-    let mut rest = trigger;
-    for openings in FILLER {
-        let starts = |opening: &&&str| {
-            rest.get(..opening.len()).is_some_and(|s| s.eq_ignore_ascii_case(opening))
-        };
-        rest = openings.iter().find(starts).map_or(rest, |opening| &rest[opening.len()..]);
-    }
-    rest
+    let rest =
+        FILLER.iter().fold(trigger, |rest, openings| strip_any(rest, openings).unwrap_or(rest));
+    REQUEST.iter().try_fold(rest, |rest, openings| strip_any(rest, openings)).unwrap_or(rest)
+}
+
+fn strip_any<'a>(text: &'a str, openings: &[&str]) -> Option<&'a str> {
+    openings.iter().find_map(|opening| {
+        let (start, rest) = text.split_at_checked(opening.len())?;
+        start.eq_ignore_ascii_case(opening).then_some(rest)
+    })
 }
 
 #[cfg(test)]
@@ -67,6 +68,7 @@ mod tests {
         let trigger = "This skill should be used when the user asks to plan a bed, sow or water";
         assert_eq!(fit(trigger, 100), trigger);
         assert_eq!(fit(trigger, 30), "plan a bed, sow or water");
+        assert_eq!(fit("Use when you have a plan to carry out", 22), "when you have a plan…");
         assert_eq!(fit(trigger, 16), "plan a bed, sow…");
         assert_eq!(
             fit("Plans a vegetable bed. Use when sowing starts", 28),

@@ -50,6 +50,7 @@ pub struct Catalogues {
 }
 
 pub struct Listed {
+    key: Key,
     /// That of the registry.
     pub address: String,
     pub card: Card,
@@ -176,7 +177,12 @@ impl Catalogues {
         limit: usize,
         wanted: &dyn Fn(&Listed) -> bool,
     ) -> Result<Vec<(Listed, f32)>> {
-        let fetch = |key| Ok(self.select("key = ?", [key as i64])?.pop().filter(wanted));
+        let fetch = |keys: &[Key]| {
+            let mut listed =
+                self.select("key IN (SELECT value FROM json_each(?))", [Json(keys)])?;
+            listed.retain(wanted);
+            Ok(listed.into_iter().map(|listed| (listed.key, listed)).collect())
+        };
         search::rank(&[(&self.index, self)], query, limit, fetch)
     }
 
@@ -185,9 +191,13 @@ impl Catalogues {
     }
 
     fn select(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Listed>> {
-        let sql = format!("SELECT address, card FROM entries WHERE {condition}");
+        let sql = format!("SELECT address, card, key FROM entries WHERE {condition}");
         let read = |row: &rusqlite::Row| {
-            Ok(Listed { address: row.get(0)?, card: row.get::<_, Json<_>>(1)?.0 })
+            Ok(Listed {
+                key: row.get::<_, i64>(2)?.cast_unsigned(),
+                address: row.get(0)?,
+                card: row.get::<_, Json<_>>(1)?.0,
+            })
         };
         self.database.read(|db| rows(db, &sql, params, read))
     }

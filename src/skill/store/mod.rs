@@ -61,6 +61,21 @@ pub struct Receipt {
     pub installed_at: Timestamp,
 }
 
+impl Receipt {
+    /// Names this content in the search index. The card is included because `reindex` follows
+    /// hand edits, which leave the digest as it was.
+    pub fn key(&self) -> Key {
+        let Card { name, description, tokens, .. } = &self.card;
+        Digest::of_parts([
+            name.as_str().as_bytes(),
+            description.as_bytes(),
+            &tokens.to_le_bytes(),
+            self.digest.as_ref(),
+        ])
+        .short()
+    }
+}
+
 #[derive(Debug, Clone)]
 pub struct Installed {
     pub receipt: Receipt,
@@ -111,8 +126,12 @@ impl Store {
         Ok(self.select("name = ?", [name])?.pop())
     }
 
-    pub fn by_key(&self, key: Key) -> Result<Option<Installed>> {
-        Ok(self.select("key = ?", [key as i64])?.pop())
+    pub fn with_names(&self, names: &[&Name]) -> Result<Vec<Installed>> {
+        self.select("name IN (SELECT value FROM json_each(?))", [Json(names)])
+    }
+
+    pub fn with_keys(&self, keys: &[Key]) -> Result<Vec<Installed>> {
+        self.select("key IN (SELECT value FROM json_each(?))", [Json(keys)])
     }
 
     pub fn all(&self) -> Result<Vec<Installed>> {
@@ -190,7 +209,7 @@ impl Corpus for Store {
     }
 
     fn entry(&self, key: Key) -> Result<Option<Entry>> {
-        let Some(skill) = self.by_key(key)? else { return Ok(None) };
+        let Some(skill) = self.with_keys(&[key])?.pop() else { return Ok(None) };
         let skill_md = fs_err::read(skill.card().entry.under(&skill.folder)).if_found()?;
         Ok(Some(skill.card().searchable(&skill_md.unwrap_or_default())))
     }

@@ -207,8 +207,7 @@ impl StoreLock<'_> {
 /// A reinstall keeps the skill enabled or disabled as it was.
 fn save(db: &Connection, receipt: &Receipt, listing: &Listing) -> Result<()> {
     let card = &receipt.card;
-    let key =
-        Digest::of_parts([card.name.as_str().as_bytes(), receipt.digest.as_ref()]).short() as i64;
+    let key = receipt.key() as i64;
     let patterns = (!card.file_patterns.is_empty()).then_some(Json(&card.file_patterns));
     let sql =
         "INSERT INTO skills VALUES (?1, ?2, true, ?3, ?4, ?5, ?6) ON CONFLICT (name) DO UPDATE
