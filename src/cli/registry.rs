@@ -17,6 +17,7 @@ pub enum Registry {
     /// Add a registry; it is asked before the built-in and public ones
     Add {
         /// A git URL or a folder
+        #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
         url: String,
         /// What to call it [default: the last part of the URL]
         #[arg(long)]

@@ -136,8 +136,12 @@ impl Ui {
             let label = text::printable(&label.replace(['\n', '\t'], " "));
             (console::truncate_str(&label, room, "…").into_owned(), *ticked)
         });
+        // dialoguer hides the cursor before it prints the prompt, and Ctrl-C would leave it hidden.
+        let show_cursor = if cfg!(unix) { "\x1b[?25h" } else { "" };
         let picked = dialoguer::MultiSelect::with_theme(&*self.theme())
-            .with_prompt(format!("{prompt} (space ticks, `a` ticks all, enter confirms)"))
+            .with_prompt(format!(
+                "{prompt} (space ticks, `a` ticks all, enter confirms){show_cursor}"
+            ))
             .items_checked(labels)
             .max_length(15)
             .report(false)

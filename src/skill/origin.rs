@@ -37,11 +37,12 @@ pub enum Place {
 }
 
 impl Origin {
-    /// Whether both are the same skill, perhaps at different versions.
-    pub fn same_source(&self, other: &Self) -> bool {
-        if self.registry.is_some() && self.registry == other.registry {
-            return true;
-        }
+    pub fn same_registry(&self, other: &Self) -> bool {
+        self.registry.is_some() && self.registry == other.registry
+    }
+
+    /// Whether both are the same folder, perhaps at different commits.
+    pub fn same_place(&self, other: &Self) -> bool {
         match (&self.place, &other.place) {
             (Place::Git { url, path, .. }, Place::Git { url: other_url, path: other_path, .. }) => {
                 path == other_path && repository(url) == repository(other_url)

@@ -93,14 +93,23 @@ fn read(text: &str, shape: Option<&Node>) -> Result<Pass, Fault> {
         Err(error) => {
             let message = error.to_string();
             let own_limit = message.contains("repetition limit").then_some(Limit::Expansion);
-            Err(tally.passed.get().or(own_limit).map(Fault::from).unwrap_or_else(|| {
-                Fault::Syntax {
-                    line: error.location().map_or(1, |at| at.line()),
-                    cause: message.split(" at line ").next().unwrap_or_default().to_owned(),
-                }
-            }))
+            let limit = tally.passed.get().or(own_limit);
+            Err(limit.map_or_else(|| syntax_fault(text, &error), Fault::from))
         }
     }
+}
+
+fn syntax_fault(text: &str, error: &serde_yaml::Error) -> Fault {
+    let message = error.to_string();
+    // A forbidden character is located by its byte offset alone.
+    let by_offset = message.rsplit_once(" at position ").and_then(|(cause, offset)| {
+        Some((cause, text.get(..offset.parse().ok()?)?.matches('\n').count() + 1))
+    });
+    let (cause, line) = by_offset.unwrap_or_else(|| {
+        let cause = message.split(" at line ").next().unwrap_or_default();
+        (cause, error.location().map_or(1, |at| at.line()))
+    });
+    Fault::Syntax { line, cause: cause.to_owned() }
 }
 
 #[derive(Clone, Copy)]

@@ -13,6 +13,7 @@ use super::skill_view::SkillView;
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::text;
+use crate::skill::card::Card;
 use crate::skill::listing::{self, Change};
 use crate::skill::origin::{Origin, Place};
 use crate::skill::store::{Edit, Installed, Store};
@@ -152,7 +153,7 @@ fn step(
         if matches!(&origin.place, Place::Folder { path } if is_own_folder(path)) {
             return Ok(Step::Keep(existing.clone().into()));
         }
-        if !force && !existing.receipt.origin.same_source(origin) {
+        if !force && !is_same_skill(planned, existing) {
             return Err(name_taken(name, &existing.receipt.origin));
         }
     }
@@ -168,6 +169,17 @@ fn step(
         return Err(hand_edited(name, &edits));
     }
     Ok(Step::Replace { keep_backup: !edits.is_empty() })
+}
+
+/// A registry may move a skill between versions, so there the skill's own name identifies it.
+/// The installed name will not do: `--as` can give one skill the name of its neighbour.
+fn is_same_skill(planned: &Planned, existing: &Installed) -> bool {
+    let own_name = || match Card::read_folder(&existing.folder) {
+        Ok((card, _)) => card.name,
+        Err(_) => existing.name().clone(),
+    };
+    let (old, new) = (&existing.receipt.origin, &planned.receipt.origin);
+    old.same_place(new) || old.same_registry(new) && own_name() == planned.own_name
 }
 
 fn name_taken(name: &Name, by: &Origin) -> Error {

@@ -65,8 +65,20 @@ impl Offer {
                 if source.path.is_root() { blobs } else { Blobs::OnDemand },
             )
         };
-        match Reference::parse(typed, &context.env)? {
+        // `skills/pdf/`, as a shell completes it, must not fetch a stranger's repository.
+        let is_here = !typed.is_empty() && context.env.absolute(typed).exists();
+        let as_folder = |error: Error| match is_here {
+            true => error
+                .hint(format!("for the folder, write {}", text::shell_word(&format!("./{typed}")))),
+            false => error,
+        };
+        match Reference::parse(typed, &context.env).map_err(as_folder)? {
             Reference::Folder(path) => Self::of(Source::folder(&path)?, None),
+            Reference::Git { source, .. } if is_here => {
+                let message =
+                    format!("`{typed}` could be a folder here or the repository {}", source.url);
+                Err(as_folder(Error::new(Code::InvalidSource, message)))
+            }
             Reference::Git { source, skill } => Self::of(git(&source)?, skill),
             Reference::Package { package, github } => {
                 let registries = context.registries()?;
@@ -74,11 +86,8 @@ impl Offer {
                 if let Some((source, skill)) = resolver.find(&package)? {
                     return Ok(Self::single(source, skill));
                 }
-                if context.env.absolute(typed).is_dir() {
-                    let folder = text::shell_word(&format!("./{typed}"));
-                    return Err(resolver
-                        .not_found(&package)
-                        .hint(format!("for the folder, write {folder}")));
+                if is_here {
+                    return Err(as_folder(resolver.not_found(&package)));
                 }
                 match github.filter(|_| !resolver.is_scoped(&package)) {
                     Some(repository) => Self::of(git(&repository)?, None),

@@ -36,6 +36,8 @@ pub struct Plan {
 
 pub(super) struct Planned {
     pub receipt: Receipt,
+    /// The name before any `--as`.
+    pub own_name: Name,
     pub listing: Listing,
     pub staged: Option<StagedFolder>,
     pub warnings: Vec<String>,
@@ -91,7 +93,8 @@ impl Plan {
             let origin = offer.source.origin(&skill.folder);
             let receipt = Receipt { card, origin, digest: listing.digest(), installed_at };
             let warnings = [skill.warnings.clone(), contents.warnings].concat();
-            Ok(Planned { receipt, listing, staged, warnings, path: skill.path() })
+            let own_name = skill.card.name.clone();
+            Ok(Planned { receipt, own_name, listing, staged, warnings, path: skill.path() })
         };
         Ok(skills.par_iter().zip(contents).map(stage).collect())
     }

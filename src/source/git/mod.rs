@@ -119,16 +119,18 @@ fn fetch_ref(
     let Err(error) = fetch(&["--depth=1", "--", "origin", reference]) else {
         return Ok(("FETCH_HEAD".to_owned(), wanted.clone()));
     };
+    // Tried first, because a branch such as `20240101/fix` starts like a commit.
+    let longer = wanted.with_longer_branch().filter(|_| is_unknown_ref(&error.message));
+    if let Some(Ok(found)) = longer.map(|longer| fetch_ref(git, &longer, blobs, task)) {
+        return Ok(found);
+    }
     let is_commit = reference.len() >= 7 && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
     if is_commit {
         // A short id, or a server that serves only named refs: look through the history.
         fetch(&["--", "origin", "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
         return Ok((reference.to_owned(), wanted.clone()));
     }
-    match wanted.with_longer_branch().filter(|_| is_unknown_ref(&error.message)) {
-        Some(longer) => fetch_ref(git, &longer, blobs, task).map_err(|_| error),
-        None => Err(error),
-    }
+    Err(error)
 }
 
 /// A server that cannot filter sends everything, so ask what arrived.
