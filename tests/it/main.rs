@@ -2,7 +2,18 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
+mod approval;
 mod config;
 mod connect;
+mod conventions;
+#[cfg(unix)]
+mod faults;
+mod feedback;
+mod git;
+mod install;
 mod layers;
+mod reading;
+mod registries;
+mod serve;
 mod support;
+mod tools;

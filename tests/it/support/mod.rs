@@ -1,5 +1,9 @@
 //! One person's machine: an empty home, a working folder and no public registries.
 
+pub mod git;
+pub mod mcp;
+pub mod skills;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
@@ -32,6 +36,9 @@ impl User {
             ("SPM_HOME", home.join("spm").into()),
             ("SPM_PUBLIC_REGISTRIES", "off".into()),
             ("SPM_MODEL", "off".into()),
+            // Whatever URL a test names, git stays on this machine.
+            ("GIT_ALLOW_PROTOCOL", "file".into()),
+            ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ]);
         Self { root, home, cwd, env, _folder: folder }
     }
@@ -85,4 +92,16 @@ pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, content).unwrap();
     path.to_owned()
+}
+
+/// One text field of each object in a list.
+#[track_caller]
+pub fn column<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
+    list.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap()).collect()
+}
+
+/// Asserts that a text, or any part of a JSON value, holds `part`.
+#[track_caller]
+pub fn mentions(whole: impl std::fmt::Display, part: &str) {
+    assert!(whole.to_string().contains(part), "no `{part}` in {whole}");
 }
