@@ -1,6 +1,8 @@
 //! SHA-256 digests, written `sha256:HEX`.
 
 use std::fmt;
+use std::io::{self, Read};
+use std::path::Path;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +15,18 @@ pub struct Digest([u8; 32]);
 impl Digest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
+    }
+
+    /// Digests a file without holding it in memory.
+    pub fn of_file(path: &Path) -> io::Result<Self> {
+        let mut file = fs_err::File::open(path)?;
+        let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 64 * 1024]);
+        loop {
+            match file.read(&mut buffer)? {
+                0 => return Ok(Self(hasher.finalize().into())),
+                count => hasher.update(&buffer[..count]),
+            }
+        }
     }
 
     /// Digests a sequence. Lengths are included, so the parts cannot run together.

@@ -5,6 +5,7 @@ pub mod digest;
 pub mod edit;
 pub mod env;
 pub mod error;
+pub mod http;
 pub mod lock;
 pub mod memory;
 pub mod name;

@@ -1,8 +1,10 @@
 //! The command line: parse, call one operation, render its report.
 
+mod bench;
 mod config;
 mod connect;
 mod install;
+mod model;
 mod page;
 mod progress;
 mod registry;
@@ -118,11 +120,16 @@ enum Command {
     /// Manage the places that skills are looked up in
     #[command(subcommand)]
     Registry(registry::Registry),
+    /// Manage the embedding model, which lets search go by meaning
+    #[command(subcommand)]
+    Model(model::Model),
     /// Read the installed skills again and rebuild the search indexes
     Reindex,
     /// Read and change spm's settings
     #[command(subcommand)]
     Config(config::Config),
+    #[command(subcommand, hide = true)]
+    Bench(bench::Bench),
 }
 
 impl Command {
@@ -142,10 +149,12 @@ impl Command {
             Self::Rate(command) => command.run(&context, ui),
             Self::Stats { name } => ui.show(&ops::stats::stats(&context, name.as_deref())?),
             Self::Registry(command) => command.run(&context, ui),
+            Self::Model(command) => command.run(&context, ui),
             Self::Reindex => ui.show(&ops::reindex::reindex(&context)?),
             Self::Connect(command) => command.run(&context, ui),
             Self::Disconnect(command) => command.run(&context, ui),
             Self::Config(command) => command.run(&context, ui),
+            Self::Bench(command) => command.run(&context, ui),
         }
     }
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use crate::base::env::{Dirs, Env};
 use crate::base::error::Result;
+use crate::base::http::Http;
 use crate::base::progress::{Progress, Silent};
 use crate::base::settings::Settings;
+use crate::search::model::Models;
 use crate::skill::feedback::Feedback;
 use crate::skill::library::Library;
 use crate::skill::store::{Scope, Store};
@@ -38,6 +40,8 @@ pub struct Context {
     /// The folder that the user is working in.
     pub workspace: PathBuf,
     pub progress: Arc<dyn Progress>,
+    pub http: Http,
+    pub models: Models,
     pub library: Library,
     pub feedback: Feedback,
     pub catalogues: Catalogues,
@@ -53,6 +57,8 @@ impl Context {
             interactive: setting.interactive,
             workspace: env.absolute(workspace.unwrap_or(&env.cwd)),
             progress: setting.progress,
+            http: Http::new(setting.offline),
+            models: Models::new(&env, &dirs),
             library: Library::new(vec![Store::new(dirs.data.clone(), Scope::Global)], &dirs.cache),
             feedback: Feedback::new(&dirs.data),
             catalogues: Catalogues::new(&dirs.cache),

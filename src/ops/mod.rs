@@ -8,6 +8,7 @@ pub mod index;
 pub mod install;
 pub mod list;
 pub mod load;
+pub mod model;
 pub mod registry;
 pub mod reindex;
 pub mod remove;

@@ -5,6 +5,7 @@
 
 mod analyze;
 mod bm25;
+pub mod model;
 mod text_index;
 
 use std::collections::HashMap;

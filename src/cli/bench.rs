@@ -1,0 +1,60 @@
+//! `spm bench`, hidden: timings from inside the process, for `benches/`.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::Subcommand;
+use serde::Serialize;
+
+use super::page::Page;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::Result;
+use crate::base::text;
+use crate::ops::Context;
+use crate::search::model::Models;
+
+#[derive(Subcommand)]
+pub enum Bench {
+    /// Embed each line of a file on one thread, then all of them on every core
+    Embed { file: PathBuf },
+}
+
+impl Bench {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        match self {
+            Self::Embed { file } => ui.show(&embed(context, &file)?),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Embedding {
+    load_seconds: f64,
+    /// For each line.
+    embed_seconds: Vec<f64>,
+    embed_all_seconds: f64,
+    tokens: Vec<usize>,
+    vectors: Vec<Vec<f32>>,
+}
+
+impl Render for Embedding {
+    fn render(&self, page: &mut Page) {
+        page.line(serde_json::json!(self));
+    }
+}
+
+fn embed(context: &Context, file: &Path) -> Result<Embedding> {
+    let content = fs_err::read(context.env.absolute(file))?;
+    let lines: Vec<String> = text::decode(&content)?.lines().map(Into::into).collect();
+    let (model, load_seconds) = timed(|| context.models.get()?.ok_or_else(Models::missing))?;
+    let each = lines.iter().map(|line| Ok(timed(|| model.embed(line))?.1));
+    let embed_seconds = each.collect::<Result<_>>()?;
+    let (vectors, embed_all_seconds) = timed(|| model.embed_all(&lines))?;
+    let tokens = lines.iter().map(|line| model.tokens(line).len()).collect();
+    Ok(Embedding { load_seconds, embed_seconds, embed_all_seconds, tokens, vectors })
+}
+
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+    let began = Instant::now();
+    Ok((work()?, began.elapsed().as_secs_f64()))
+}

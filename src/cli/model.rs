@@ -1,0 +1,71 @@
+//! `spm model`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+
+use super::page::Page;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::{Error, Result};
+use crate::base::text;
+use crate::ops::Context;
+use crate::ops::model::{self, Pulled, State, Status};
+
+#[derive(Subcommand)]
+pub enum Model {
+    /// Download the model, from Hugging Face or the mirror in HF_ENDPOINT
+    Pull {
+        /// Put it in this folder, for SPM_MODEL to name
+        #[arg(long, value_name = "DIR")]
+        to: Option<PathBuf>,
+    },
+    /// Show where the model is and whether it works
+    Status,
+}
+
+impl Model {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        match self {
+            Self::Pull { to } => ui.show(&model::pull(context, to.as_deref())?),
+            Self::Status => ui.show(&model::status(context)),
+        }
+    }
+}
+
+impl Render for Pulled {
+    fn render(&self, page: &mut Page) {
+        let Self { model, path, .. } = self;
+        match self.downloaded_bytes {
+            0 => page.line(format_args!("{model} is already in {path}")),
+            bytes => page.done("Pulled", format_args!("{model} ({}) to {path}", text::size(bytes))),
+        }
+        for backup in &self.backups {
+            page.warn(format_args!("a different file was in the way, and is now {backup}"));
+        }
+        if !self.in_use {
+            page.hint(format_args!("to search with this copy, set SPM_MODEL to {path}"));
+        }
+    }
+}
+
+impl Render for Status {
+    fn render(&self, page: &mut Page) {
+        let state = match self.state {
+            State::Ready => "ready; search uses meaning and keywords",
+            State::Missing => "not pulled",
+            State::Damaged => "damaged",
+            State::Off => "turned off by SPM_MODEL; search uses keywords only",
+        };
+        let model = format!("{}, {} dimensions", self.model, self.dimensions);
+        let mut fields = vec![("Model", model), ("State", state.into())];
+        fields.extend(self.path.clone().map(|path| ("Folder", path)));
+        page.fields(&fields);
+        if self.state == State::Missing && self.failure.is_none() {
+            page.hint("`spm model pull` lets search go by meaning as well as keywords");
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        self.failure.clone()
+    }
+}

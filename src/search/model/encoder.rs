@@ -1,0 +1,167 @@
+//! A loaded model, which turns texts into vectors.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, ScopedJoinHandle};
+
+use rten::{ModelOptions, NodeId, RunOptions, ThreadPool, op_registry};
+use rten_tensor::NdTensor;
+use rten_tensor::prelude::*;
+
+use super::DIMENSIONS;
+use super::release::{PinnedFile, TOKENIZER, WEIGHTS};
+use super::tokenizer::{TokenId, Tokenizer};
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::lock::hold;
+use crate::base::text;
+
+/// Which files a folder may hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Accept {
+    Pinned,
+    /// Any uncased BERT model of the same width.
+    Compatible,
+}
+
+pub struct Model {
+    id: u64,
+    tokenizer: Tokenizer,
+    network: Network,
+}
+
+impl Model {
+    pub(super) fn load(folder: &Path, accept: Accept) -> Result<Self> {
+        let (network, (digests, tokenizer)) = thread::scope(|scope| -> Result<_> {
+            let network = scope.spawn(|| Network::load(&WEIGHTS.within(folder)));
+            let digests = [check(TOKENIZER, folder, accept)?, check(WEIGHTS, folder, accept)?];
+            let tokenizer = read_tokenizer(folder).map_err(|error| error.about(TOKENIZER.path))?;
+            Ok((join(network).map_err(|error| error.about(WEIGHTS.path))?, (digests, tokenizer)))
+        })?;
+        let model = Self { id: Digest::of_parts(digests).short(), tokenizer, network };
+        if !(TOKENIZER.has(digests[0]) && WEIGHTS.has(digests[1])) {
+            model.embed("a trial of files that spm does not know")?;
+        }
+        Ok(model)
+    }
+
+    /// Changes whenever the model's files do. Vectors from different ids cannot be compared.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// What the model reads of a text.
+    pub fn tokens(&self, text: &str) -> Vec<TokenId> {
+        self.tokenizer.encode(text)
+    }
+
+    /// The mean of the first 256 tokens' vectors, at unit length. It uses one core.
+    pub fn embed(&self, text: &str) -> Result<Vec<f32>> {
+        let mut vector = vec![0.0; DIMENSIONS];
+        for token in self.network.run(self.tokens(text))?.chunks(DIMENSIONS) {
+            vector.iter_mut().zip(token).for_each(|(sum, value)| *sum += value);
+        }
+        let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt();
+        if !length.is_normal() {
+            return Err(unusable("the model gave a vector with no direction"));
+        }
+        vector.iter_mut().for_each(|value| *value /= length);
+        Ok(vector)
+    }
+
+    /// Embeds on every core. Each text runs alone, so nothing is padded and its neighbours cannot
+    /// change its vector.
+    pub fn embed_all(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        let mut vectors = vec![Vec::new(); texts.len()];
+        let queue = Mutex::new(texts.iter().zip(&mut vectors));
+        let next = || hold(&queue).next();
+        let work = || {
+            while let Some((text, vector)) = next() {
+                *vector = self.embed(text)?;
+            }
+            Ok(())
+        };
+        // Not rayon: a worker that waits for another pool takes on more texts meanwhile.
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        thread::scope(|scope| {
+            let workers: Vec<_> = (0..cores.min(texts.len())).map(|_| scope.spawn(work)).collect();
+            workers.into_iter().try_for_each(join)
+        })?;
+        Ok(vectors)
+    }
+}
+
+struct Network {
+    graph: rten::Model,
+    /// Token ids, the attention mask and token types.
+    inputs: [NodeId; 3],
+    output: NodeId,
+    /// Pools of one thread. Each run takes its own, so a query never queues behind bulk work.
+    idle: Mutex<Vec<Arc<ThreadPool>>>,
+}
+
+impl Network {
+    fn load(path: &Path) -> Result<Self> {
+        // The linker drops the operators that are not named.
+        #[rustfmt::skip]
+        let operators = op_registry!(
+            Add, Cast, Concat, Div, Erf, Gather, MatMul, Mul, Pow, ReduceMean, Reshape, Shape,
+            Slice, Softmax, Sqrt, Sub, Transpose, Unsqueeze
+        );
+        let graph = ModelOptions::with_ops(operators).prepack_weights(true).load_file(path);
+        let graph = graph.map_err(unusable)?;
+        let node = |name| graph.node_id(name).map_err(unusable);
+        Ok(Self {
+            inputs: [node("input_ids")?, node("attention_mask")?, node("token_type_ids")?],
+            output: node("last_hidden_state")?,
+            idle: Mutex::default(),
+            graph,
+        })
+    }
+
+    /// Each token's vector, one after another.
+    fn run(&self, ids: Vec<TokenId>) -> Result<Vec<f32>> {
+        let count = ids.len();
+        let values = [ids, vec![1; count], vec![0; count]];
+        let values = values.map(|row| NdTensor::from_data([1, count], row).into());
+        let inputs = self.inputs.into_iter().zip(values).collect();
+
+        let pool = hold(&self.idle).pop();
+        let pool = pool.unwrap_or_else(|| Arc::new(ThreadPool::with_num_threads(1)));
+        let options = RunOptions::default().with_thread_pool(Some(pool.clone()));
+        let outputs = self.graph.run_n(inputs, [self.output], Some(options));
+        hold(&self.idle).push(pool);
+
+        let [states] = outputs.map_err(unusable)?;
+        let states = NdTensor::<f32, 3>::try_from(states).map_err(unusable)?;
+        match states.size(2) {
+            DIMENSIONS => Ok(states.into_data()),
+            other => Err(unusable(format!("the model has {other} dimensions, not {DIMENSIONS}"))),
+        }
+    }
+}
+
+/// A file of exactly the pinned size is taken to be the pinned file, so damage to it is noticed
+/// in any folder.
+fn check(file: PinnedFile, folder: &Path, accept: Accept) -> Result<Digest> {
+    let path = file.within(folder);
+    let digest = Digest::of_file(&path)?;
+    let pinned = accept == Accept::Pinned || fs_err::metadata(path)?.len() == file.bytes;
+    if pinned && !file.has(digest) {
+        return Err(unusable(format!("{} does not have the expected digest", file.path)));
+    }
+    Ok(digest)
+}
+
+fn read_tokenizer(folder: &Path) -> Result<Tokenizer> {
+    Tokenizer::parse(&text::decode(&fs_err::read(TOKENIZER.within(folder))?)?).map_err(unusable)
+}
+
+fn join<T>(thread: ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
+    thread.join().map_err(|_| Error::internal("the model's runtime panicked"))?
+}
+
+fn unusable(cause: impl Display) -> Error {
+    Error::new(Code::ModelDamaged, cause.to_string()).hint("`spm model pull` fetches a sound copy")
+}

@@ -1,0 +1,169 @@
+//! The embedding model: where it is, and loading it at first use.
+
+mod encoder;
+#[cfg(test)]
+mod reference_tests;
+pub mod release;
+mod tokenizer;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use crate::base::env::{Dirs, Env};
+use crate::base::error::{Code, Error, Result};
+use crate::base::lock::hold;
+
+use encoder::Accept;
+pub use encoder::Model;
+
+pub const DIMENSIONS: usize = 384;
+
+/// What `SPM_MODEL` asks for.
+#[derive(Debug, PartialEq)]
+pub enum Choice {
+    Off,
+    Pulled,
+    Folder(PathBuf),
+}
+
+pub struct Models {
+    choice: Choice,
+    pull_folder: PathBuf,
+    loaded: Mutex<Option<Arc<Model>>>,
+}
+
+impl Models {
+    pub fn new(env: &Env, dirs: &Dirs) -> Self {
+        let choice = match env.var_os("SPM_MODEL") {
+            None => Choice::Pulled,
+            Some(value) if value.eq_ignore_ascii_case("off") => Choice::Off,
+            Some(folder) => Choice::Folder(env.absolute(folder)),
+        };
+        let pull_folder = dirs.cache.join("models").join(release::NAME);
+        Self { choice, pull_folder, loaded: Mutex::default() }
+    }
+
+    pub fn name() -> &'static str {
+        release::NAME
+    }
+
+    /// The error for a request that keywords cannot answer.
+    pub fn missing() -> Error {
+        Error::new(Code::ModelMissing, "searching by meaning needs the embedding model")
+            .hint("run `spm model pull`, and check that SPM_MODEL is not `off`")
+    }
+
+    pub fn choice(&self) -> &Choice {
+        &self.choice
+    }
+
+    /// Where `spm model pull` puts the model unless it is told otherwise.
+    pub fn pull_folder(&self) -> &Path {
+        &self.pull_folder
+    }
+
+    /// Where the model is looked for.
+    pub fn folder(&self) -> Option<&Path> {
+        match &self.choice {
+            Choice::Off => None,
+            Choice::Pulled => Some(&self.pull_folder),
+            Choice::Folder(folder) => Some(folder),
+        }
+    }
+
+    /// Whether there is a model to load. Only loading shows whether it is sound.
+    pub fn is_available(&self) -> bool {
+        self.folder().is_some_and(|folder| release::WEIGHTS.within(folder).is_file())
+    }
+
+    /// `None` if the model is off or not pulled. Only success is remembered, so a running server
+    /// notices a later pull or repair.
+    pub fn get(&self) -> Result<Option<Arc<Model>>> {
+        let mut loaded = hold(&self.loaded);
+        if loaded.is_none() {
+            *loaded = self.load()?.map(Arc::new);
+        }
+        Ok(loaded.clone())
+    }
+
+    fn load(&self) -> Result<Option<Model>> {
+        let (folder, accept, hint) = match &self.choice {
+            Choice::Pulled if self.is_available() => {
+                (&self.pull_folder, Accept::Pinned, "run `spm model pull` to repair it".into())
+            }
+            Choice::Off | Choice::Pulled => return Ok(None),
+            Choice::Folder(folder) => {
+                let shown = folder.display();
+                let hint = format!("run `spm model pull --to \"{shown}\"`, or unset SPM_MODEL");
+                if !self.is_available() {
+                    let weights = release::WEIGHTS.path;
+                    let message = format!("SPM_MODEL names {shown}, which has no {weights}");
+                    return Err(Error::new(Code::ModelMissing, message).hint(hint));
+                }
+                (folder, Accept::Compatible, hint)
+            }
+        };
+        tracing::debug!(folder = %folder.display(), "loading the model");
+        Model::load(folder, accept).map(Some).map_err(|cause| {
+            let message = format!("the model in {} is damaged: {cause}", folder.display());
+            Error::new(Code::ModelDamaged, message).hint(hint)
+        })
+    }
+}
+
+#[cfg(test)]
+impl Env {
+    /// A sandbox that uses the real model, for the ignored tests that `.ci/run` runs.
+    pub(crate) fn sandbox_with_model(root: &Path) -> Self {
+        let real = Self::of_this_process();
+        let folder = real.var_os("SPM_TEST_MODEL");
+        let folder = folder.expect("set SPM_TEST_MODEL to a folder from `spm model pull --to DIR`");
+        let mut env = Self::sandbox(root);
+        env.vars.insert("SPM_MODEL".into(), real.absolute(folder).into());
+        env
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::user_file::replace;
+
+    fn models(root: &Path, variable: &str) -> Models {
+        let mut env = Env::sandbox(root);
+        env.vars.insert("SPM_MODEL".into(), variable.into());
+        Models::new(&env, &env.dirs().unwrap())
+    }
+
+    #[test]
+    fn no_model_is_not_an_error_and_creates_nothing() {
+        let root = tempfile::tempdir().unwrap();
+        for variable in ["", "off", "OFF"] {
+            let models = models(root.path(), variable);
+            assert!(!models.is_available() && models.get().unwrap().is_none());
+        }
+        assert!(!root.path().join("home/spm").exists());
+    }
+
+    #[test]
+    fn a_named_folder_must_hold_a_model() {
+        let root = tempfile::tempdir().unwrap();
+        let error = models(root.path(), "nowhere").get().err().unwrap();
+        assert_eq!(error.code, Code::ModelMissing);
+        assert!(error.hint.unwrap().contains("spm model pull --to"));
+    }
+
+    #[test]
+    fn damaged_files_name_the_repair() {
+        let root = tempfile::tempdir().unwrap();
+        for variable in ["", "mine"] {
+            let models = models(root.path(), variable);
+            for file in release::FILES {
+                replace(&file.within(models.folder().unwrap()), b"<html>").unwrap();
+            }
+            let error = models.get().err().unwrap();
+            assert_eq!(error.code, Code::ModelDamaged);
+            assert!(error.hint.unwrap().contains("spm model pull"));
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! BERT's uncased WordPiece tokeniser, giving the ids that the `tokenizers` library gives.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use unicode_general_category::{GeneralCategory as Category, get_general_category};
+use unicode_normalization::UnicodeNormalization;
+
+pub type TokenId = i32;
+
+/// The length that the model was tuned for, with the opening and closing marks.
+pub const MAX_TOKENS: usize = 256;
+/// A longer word is one unknown token.
+const MAX_WORD_CHARS: usize = 100;
+
+pub struct Tokenizer {
+    /// Pieces that begin a word.
+    openings: HashMap<String, TokenId>,
+    /// Pieces that continue a word, without their `##`.
+    continuations: HashMap<String, TokenId>,
+    /// Marks such as `[SEP]`, which are matched in the text as it is written.
+    marks: Vec<Mark>,
+    first: TokenId,
+    last: TokenId,
+    unknown: TokenId,
+}
+
+#[derive(Deserialize)]
+struct Mark {
+    id: TokenId,
+    content: String,
+}
+
+/// The parts of `tokenizer.json` that differ between uncased BERT models.
+#[derive(Deserialize)]
+struct Definition {
+    added_tokens: Vec<Mark>,
+    normalizer: Normalizer,
+    model: Pieces,
+}
+
+#[derive(Deserialize)]
+struct Normalizer {
+    lowercase: bool,
+}
+
+#[derive(Deserialize)]
+struct Pieces {
+    vocab: HashMap<String, TokenId>,
+}
+
+impl Tokenizer {
+    pub fn parse(json: &str) -> Result<Self, String> {
+        let Definition { added_tokens: mut marks, normalizer, model: Pieces { vocab } } =
+            serde_json::from_str(json).map_err(|cause| cause.to_string())?;
+        if !normalizer.lowercase {
+            return Err("it is for a cased model".into());
+        }
+        marks.retain(|mark| mark.content.starts_with('['));
+        let id = |piece| vocab.get(piece).copied().ok_or_else(|| format!("it has no {piece}"));
+        let continuations =
+            vocab.iter().filter_map(|(piece, id)| Some((piece.strip_prefix("##")?.into(), *id)));
+        Ok(Self {
+            first: id("[CLS]")?,
+            last: id("[SEP]")?,
+            unknown: id("[UNK]")?,
+            continuations: continuations.collect(),
+            openings: vocab,
+            marks,
+        })
+    }
+
+    /// The first [`MAX_TOKENS`] ids. The text after them is not read.
+    pub fn encode(&self, text: &str) -> Vec<TokenId> {
+        let mut ids = vec![self.first];
+        let mut rest = text;
+        while ids.len() < MAX_TOKENS {
+            let mut found = None;
+            let before_mark = rest.char_indices().map_while(|(at, c)| {
+                let mark =
+                    self.marks.iter().find(|it| c == '[' && rest[at..].starts_with(&it.content));
+                found = mark.map(|mark| (mark.id, at + mark.content.len()));
+                found.is_none().then_some(c)
+            });
+            self.push_words(normalize(before_mark.fuse()), &mut ids);
+            let Some((id, end)) = found else { break };
+            ids.push(id);
+            rest = &rest[end..];
+        }
+        ids.truncate(MAX_TOKENS - 1);
+        ids.push(self.last);
+        ids
+    }
+
+    fn push_words(&self, text: impl Iterator<Item = char>, ids: &mut Vec<TokenId>) {
+        let mut word = String::new();
+        for c in text {
+            let stands_alone = is_punctuation(c) || is_ideograph(c);
+            if stands_alone || c.is_whitespace() {
+                self.push_pieces(&word, ids);
+                word.clear();
+                if stands_alone {
+                    self.push_pieces(c.encode_utf8(&mut [0; 4]), ids);
+                }
+                if ids.len() >= MAX_TOKENS {
+                    return;
+                }
+            } else if word.len() <= MAX_WORD_CHARS * char::MAX_LEN_UTF8 {
+                word.push(c);
+            }
+        }
+        self.push_pieces(&word, ids);
+    }
+
+    /// Takes the longest known piece again and again. A word with an unknown part is unknown whole.
+    fn push_pieces(&self, word: &str, ids: &mut Vec<TokenId>) {
+        if word.chars().count() > MAX_WORD_CHARS {
+            return ids.push(self.unknown);
+        }
+        let (before, mut rest, mut pieces) = (ids.len(), word, &self.openings);
+        while !rest.is_empty() {
+            let mut ends = rest.char_indices().rev().map(|(at, c)| at + c.len_utf8());
+            let Some((id, end)) = ends.find_map(|end| Some((*pieces.get(&rest[..end])?, end)))
+            else {
+                ids.truncate(before);
+                return ids.push(self.unknown);
+            };
+            ids.push(id);
+            (rest, pieces) = (&rest[end..], &self.continuations);
+        }
+    }
+}
+
+/// Drops what is invisible, then accents, then case.
+fn normalize(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
+    text.filter(|&c| !is_invisible(c))
+        .nfd()
+        .filter(|&c| get_general_category(c) != Category::NonspacingMark)
+        .flat_map(char::to_lowercase)
+}
+
+fn is_invisible(c: char) -> bool {
+    use Category::*;
+    match c {
+        '\t' | '\n' | '\r' => false,
+        char::REPLACEMENT_CHARACTER => true,
+        _ => matches!(get_general_category(c), Control | Format | PrivateUse),
+    }
+}
+
+fn is_punctuation(c: char) -> bool {
+    use Category::*;
+    c.is_ascii_punctuation()
+        || matches!(
+            get_general_category(c),
+            ConnectorPunctuation
+                | DashPunctuation
+                | OpenPunctuation
+                | ClosePunctuation
+                | InitialPunctuation
+                | FinalPunctuation
+                | OtherPunctuation
+        )
+}
+
+/// BERT's own ranges, which leave out kana and Hangul.
+fn is_ideograph(c: char) -> bool {
+    matches!(
+        u32::from(c),
+        0x3400..=0x4DBF
+            | 0x4E00..=0x9FFF
+            | 0xF900..=0xFAFF
+            | 0x20000..=0x2A6DF
+            | 0x2A700..=0x2B81F
+            | 0x2B920..=0x2CEAF
+            | 0x2F800..=0x2FA1F
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    const PIECES: [&str; 10] =
+        ["[UNK]", "[CLS]", "[SEP]", "cafe", "##s", "a", "##a", ",", "日", "本"];
+
+    fn pieces(text: &str) -> Vec<&'static str> {
+        let vocab: HashMap<_, _> = PIECES.into_iter().zip(0..).collect();
+        let definition = json!({
+            "added_tokens": [{ "id": 2, "content": "[SEP]" }],
+            "normalizer": { "lowercase": true },
+            "model": { "vocab": vocab },
+        });
+        let ids = Tokenizer::parse(&definition.to_string()).unwrap().encode(text);
+        ids.into_iter().map(|id| PIECES[id as usize]).collect()
+    }
+
+    #[test]
+    fn text_is_normalised_and_split() {
+        let found = pieces("CAF\u{200b}ÉS,日本 cafex a[SEP]a").join(" ");
+        assert_eq!(found, "[CLS] cafe ##s , 日 本 [UNK] a [SEP] a [SEP]");
+    }
+
+    #[test]
+    fn an_overlong_word_is_one_unknown_token() {
+        assert_eq!(pieces(&"a".repeat(100)).len(), 102);
+        for length in [101, 5000] {
+            assert_eq!(pieces(&("a".repeat(length) + " a")), ["[CLS]", "[UNK]", "a", "[SEP]"]);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded())]
+
+        #[test]
+        fn any_text_is_framed_and_cut(text in r"(.|a |,|\[SEP\]){0,600}") {
+            let found = pieces(&text);
+            prop_assert!(found.len() <= MAX_TOKENS);
+            prop_assert_eq!((found[0], found[found.len() - 1]), ("[CLS]", "[SEP]"));
+        }
+    }
+}
