@@ -5,8 +5,10 @@ use clap::Args;
 use super::page::Page;
 use super::ui::{Exit, Render, Ui};
 use crate::base::error::{Error, Result};
+use crate::base::text::count;
 use crate::ops::Context;
 use crate::ops::search::{self, Found, LocalHit, MOST_RESULTS, RegistryFailure, RemoteHit, Scope};
+use crate::search::Mode;
 use crate::skill::library::Audience;
 
 #[derive(Args)]
@@ -54,6 +56,13 @@ impl Render for Found {
         }
         if self.local.is_empty() && self.remote.is_empty() && self.errors.is_empty() {
             page.line("No skill matches.");
+        }
+        self.notice.iter().for_each(|notice| page.warn(notice));
+        if self.pending > 0 {
+            let pending = count(self.pending, "skill");
+            page.hint(format_args!("{pending} could not be matched by meaning yet; `spm reindex` embeds them"));
+        } else if self.mode == Mode::Keyword && self.notice.is_none() {
+            page.hint("matched by keywords; after `spm model pull`, searches match by meaning too");
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread::JoinHandle;
 
 use serde::Serialize;
 
@@ -23,6 +24,7 @@ pub struct Session {
     /// The generation that the client's instructions describe.
     briefed: OnceLock<Generation>,
     loaded: Mutex<Vec<LoadedSkill>>,
+    embedding: Mutex<Option<JoinHandle<()>>>,
 }
 
 #[derive(Clone, Serialize)]
@@ -37,7 +39,7 @@ pub(super) struct LoadedSkill {
 
 impl Session {
     pub fn new(context: Arc<Context>, delivery: Delivery, sets: Vec<Set>) -> Self {
-        Self { context, delivery, sets, briefed: OnceLock::new(), loaded: Mutex::default() }
+        Self { context, delivery, sets, briefed: OnceLock::new(), loaded: Mutex::default(), embedding: Mutex::default() }
     }
 
     pub(super) fn offers(&self, set: Set) -> bool {
@@ -68,6 +70,19 @@ impl Session {
             delivery.description = Delivery::default().description;
         }
         ops::index::load_description(&self.context, delivery)
+    }
+
+    /// Carries on, between calls, with the texts that a search had no time to embed.
+    pub(super) fn embed_later(&self, pending: usize) {
+        let mut running = hold(&self.embedding);
+        if pending > 0 && running.as_ref().is_none_or(JoinHandle::is_finished) {
+            let context = self.context.clone();
+            *running = Some(std::thread::spawn(move || {
+                if let Err(error) = ops::reindex::finish_embedding(&context) {
+                    tracing::warn!("embedding stopped: {error}");
+                }
+            }));
+        }
     }
 
     pub(super) fn note_load(&self, load: &Loaded) {

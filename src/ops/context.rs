@@ -9,6 +9,7 @@ use crate::base::http::Http;
 use crate::base::progress::{Progress, Silent};
 use crate::base::settings::Settings;
 use crate::search::model::Models;
+use crate::search::{Corpus, Index};
 use crate::skill::feedback::Feedback;
 use crate::skill::library::Library;
 use crate::skill::store::{Scope, Store};
@@ -65,6 +66,11 @@ impl Context {
             dirs,
             env,
         })
+    }
+
+    /// Every search index, with what it is derived from.
+    pub fn indexes(&self) -> impl Iterator<Item = (&Index, &dyn Corpus)> {
+        self.library.indexes().chain([self.catalogues.index()])
     }
 
     pub fn config_file(&self) -> PathBuf {

@@ -32,9 +32,15 @@ pub fn reindex(context: &Context) -> Result<Reindexed> {
     for store in context.library.stores().filter(|store| store.root().is_dir()) {
         reread(store, &mut report)?;
     }
-    context.library.rebuild_indexes()?;
-    context.catalogues.rebuild_index()?;
+    for (index, corpus) in context.indexes() {
+        index.rebuild(corpus, &context.models, &*context.progress)?;
+    }
     Ok(report)
+}
+
+/// Embeds whatever searches have left pending.
+pub fn finish_embedding(context: &Context) -> Result<()> {
+    context.indexes().try_for_each(|(index, corpus)| index.complete(corpus, &context.models, &*context.progress))
 }
 
 fn reread(store: &Store, report: &mut Reindexed) -> Result<()> {

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::Context;
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::name::Name;
 use crate::base::text;
+use crate::search::{Mode, Query, Ranked};
 use crate::skill::card::Card;
 use crate::skill::confidence::PRIOR;
 use crate::skill::library::Audience;
@@ -15,7 +16,6 @@ use crate::source::catalogue::{Freshness, Listed};
 use crate::source::registry::Registry;
 
 pub const MOST_RESULTS: usize = 100;
-const LONGEST_QUERY: usize = 20_000;
 /// Twenty results of this length stay within what every client passes on.
 const TRIGGER_BYTES: usize = 160;
 
@@ -46,6 +46,26 @@ pub struct Found {
     pub local: Vec<LocalHit>,
     pub remote: Vec<RemoteHit>,
     pub errors: Vec<RegistryFailure>,
+    /// `hybrid` only if everything was ranked by meaning as well as keywords.
+    pub mode: Mode,
+    /// Skills that are still to be embedded.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub pending: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+impl Found {
+    fn take<T>(&mut self, ranked: Ranked<T>) -> Vec<(T, f32)> {
+        self.mode = self.mode.min(ranked.mode);
+        self.pending += ranked.pending;
+        self.notice = self.notice.take().or(ranked.notice);
+        ranked.results
+    }
 }
 
 #[derive(Serialize)]
@@ -87,20 +107,10 @@ impl RegistryFailure {
 }
 
 pub fn search(context: &Context, request: &Request) -> Result<Found> {
-    if request.query.trim().is_empty() {
-        return Err(
-            Error::new(Code::InvalidArgument, "the query is empty").hint("say what the task is")
-        );
-    }
-    if request.query.chars().count() > LONGEST_QUERY {
-        let message = format!("the query is over the limit of {LONGEST_QUERY} characters");
-        return Err(
-            Error::new(Code::LimitExceeded, message).hint("describe the task in a sentence or two")
-        );
-    }
-    let mut found = Found::default();
+    Query::check(request.query)?;
+    let mut found = Found { mode: Mode::Hybrid, ..Found::default() };
     if request.scope != Scope::Remote {
-        found.local = local(context, request)?;
+        found.local = local(context, request, &mut found)?;
     }
     if request.scope != Scope::Local {
         let registries = context.registries()?;
@@ -110,17 +120,19 @@ pub fn search(context: &Context, request: &Request) -> Result<Found> {
             all.iter().zip(refreshed).filter_map(|(registry, done)| Some((registry, done.err()?)));
         found.errors =
             failures.map(|(registry, error)| RegistryFailure::new(registry, error)).collect();
-        found.remote = remote(context, request, &registries)?;
+        found.remote = remote(context, request, &registries, &mut found)?;
     }
     Ok(found)
 }
 
-fn local(context: &Context, request: &Request) -> Result<Vec<LocalHit>> {
+fn local(context: &Context, request: &Request, report: &mut Found) -> Result<Vec<LocalHit>> {
     let library = &context.library;
     let visible = |skill: &Installed| {
         skill.is_offered() || (skill.enabled && request.audience == Audience::Person)
     };
-    let mut scored = library.rank(request.query, request.limit + 3, &visible)?;
+    // A few spare results let confidence settle a tie at the cut.
+    let query = Query { text: request.query, mode: Mode::Hybrid, limit: request.limit + 3 };
+    let mut scored = report.take(library.rank(&context.models, &query, &visible)?);
     let mut raise = |name: &Name, bonus: f32| {
         match scored.iter_mut().find(|(skill, _)| skill.name() == name) {
             Some((_, score)) => *score += bonus,
@@ -172,7 +184,7 @@ fn file_names(query: &str) -> Vec<String> {
     words.filter(|word| word.contains(['.', '/'])).take(50).collect()
 }
 
-fn remote(context: &Context, request: &Request, registries: &[Registry]) -> Result<Vec<RemoteHit>> {
+fn remote(context: &Context, request: &Request, registries: &[Registry], report: &mut Found) -> Result<Vec<RemoteHit>> {
     let position = |listed: &Listed| registries.iter().position(|r| r.address() == listed.address);
     let exact =
         Name::slug(request.query).map(|name| context.catalogues.named(&name)).transpose()?;
@@ -182,13 +194,9 @@ fn remote(context: &Context, request: &Request, registries: &[Registry]) -> Resu
     let wanted = |listed: &Listed| {
         position(listed).is_some() && Some(&listed.card.name) != exact_name.as_ref()
     };
-    found.extend(
-        context
-            .catalogues
-            .rank(request.query, request.limit, &wanted)?
-            .into_iter()
-            .map(|hit| hit.0),
-    );
+    let query = Query { text: request.query, mode: Mode::Hybrid, limit: request.limit };
+    let ranked = report.take(context.catalogues.rank(&context.models, &query, &wanted)?);
+    found.extend(ranked.into_iter().map(|(listed, _)| listed));
 
     let hit = |listed: Listed| {
         let (registry, card) = (&registries[position(&listed)?], listed.card);

@@ -12,13 +12,13 @@ use tantivy::postings::TermInfo;
 use tantivy::schema::IndexRecordOption;
 
 use super::text_index::{FIELDS, Segment, Snapshot};
-use super::{Hit, analyze};
+use super::{Hit, Key, analyze};
 use crate::base::error::Result;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
 /// For the head, and for the whole text, which includes the head.
-const FIELD_WEIGHTS: [f32; 2] = [1.0, 1.0];
+const FIELD_WEIGHTS: [f32; 2] = [0.5, 1.0];
 
 /// A query of this few terms was typed by hand, and may stop in the middle of a word.
 const TYPED_TERMS: usize = 3;
@@ -112,26 +112,24 @@ impl Scores<'_> {
         Ok(found)
     }
 
-    /// The best matches, scaled so that the first scores 1.
-    pub fn best(&self, limit: usize) -> Vec<Hit> {
-        let keep_best = |hits: &mut Vec<Hit>| {
-            hits.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.key.cmp(&b.key)));
-            hits.truncate(limit);
-        };
+        pub fn best(&self, limit: usize) -> Vec<Hit> {
         let (mut hits, mut floor) = (Vec::new(), f32::MIN_POSITIVE);
         for (segment, scores) in &self.0 {
             for (&score, key) in scores.iter().zip(&segment.keys) {
                 let Some(key) = key.filter(|_| score >= floor) else { continue };
                 hits.push(Hit { key, score });
                 if hits.len() > limit.saturating_mul(4) {
-                    keep_best(&mut hits);
+                    Hit::keep_best(&mut hits, limit);
                     floor = hits.last().map_or(floor, |hit| hit.score);
                 }
             }
         }
-        keep_best(&mut hits);
-        let top = hits.first().map_or(1.0, |hit| hit.score);
-        hits.iter_mut().for_each(|hit| hit.score /= top);
+        Hit::keep_best(&mut hits, limit);
         hits
+    }
+
+    /// Zero if the text has none of the query's terms.
+    pub fn of(&self, key: Key) -> f32 {
+        self.0.iter().find_map(|(segment, scores)| Some(scores[segment.position(key)?])).unwrap_or(0.0)
     }
 }

@@ -1,4 +1,4 @@
-//! Ranked search over keyed texts. It knows nothing of skills or specs.
+//! Ranked search over keyed texts, by keywords and by meaning. It knows nothing of skills or specs.
 //!
 //! Indexes are derived: their owner keeps the texts and describes them as a [`Corpus`], and an
 //! index catches up with it before each search.
@@ -6,19 +6,43 @@
 mod analyze;
 mod bm25;
 pub mod model;
+mod fusion;
+mod rank;
+#[cfg(test)]
+mod tests;
 mod text_index;
+mod vector_index;
+mod vectors;
 
-use std::collections::HashMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 
 use crate::base::error::Result;
-
-pub use text_index::TextIndex;
+use crate::base::progress::Progress;
+use model::Models;
+pub use rank::{Query, Ranked, rank};
+use text_index::TextIndex;
+use vector_index::VectorIndex;
+pub use vectors::kernel_name;
 
 /// Identifies one text. It must change whenever the text does, so a digest suits it.
 pub type Key = u64;
 
 /// Changes whenever a corpus does. It is random, so a corpus made anew never repeats one.
 pub type Generation = i64;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// By the query's words
+    #[default]
+    Keyword,
+    /// By meaning; needs `spm model pull`
+    Vector,
+    /// By both, or by words alone without a model
+    Hybrid,
+}
 
 pub struct Entry {
     /// What the text is called and says it is about; matches here count for more.
@@ -31,38 +55,53 @@ pub trait Corpus {
     fn keys(&self) -> Result<Vec<Key>>;
     /// `None` if the text has gone since the keys were listed.
     fn entry(&self, key: Key) -> Result<Option<Entry>>;
+
+    /// What the model reads of an entry.
+    fn gist(&self, entry: Entry) -> String {
+        format!("{}\n{}", entry.head, entry.body)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Hit {
     key: Key,
-    /// Between 0 and 1, comparable within one search only.
+    /// At most 1, and comparable within one search only.
     score: f32,
 }
 
-/// The best matches for a query, over several indexes scored as one.
-///
-/// `fetch` turns keys into results. Those that it leaves out do not count towards `limit`.
-pub fn rank<T>(
-    indexes: &[(&TextIndex, &dyn Corpus)],
-    query: &str,
-    limit: usize,
-    mut fetch: impl FnMut(&[Key]) -> Result<HashMap<Key, T>>,
-) -> Result<Vec<(T, f32)>> {
-    let snapshots = indexes.iter().map(|(index, corpus)| index.current(*corpus));
-    let snapshots = snapshots.collect::<Result<Vec<_>>>()?;
-    let scores = bm25::score(&snapshots, query)?;
-    let (mut found, mut tried) = (Vec::new(), 0);
-    while found.len() < limit {
-        let hits = scores.best(limit.max(tried * 4));
-        if hits.len() == tried {
-            break;
-        }
-        let untried = &hits[tried..];
-        let mut results = fetch(&untried.iter().map(|hit| hit.key).collect::<Vec<_>>())?;
-        found.extend(untried.iter().filter_map(|hit| Some((results.remove(&hit.key)?, hit.score))));
-        tried = hits.len();
+impl Hit {
+    /// Ties go by key, so the order never depends on how an index was built.
+    fn keep_best(hits: &mut Vec<Self>, limit: usize) {
+        hits.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.key.cmp(&b.key)));
+        hits.truncate(limit);
     }
-    found.truncate(limit);
-    Ok(found)
+}
+
+/// The keyword and vector indexes of one corpus.
+pub struct Index {
+    text: TextIndex,
+    vectors: VectorIndex,
+}
+
+impl Index {
+    /// Touches nothing until the first search.
+    pub fn new(folder: PathBuf) -> Self {
+        Self { vectors: VectorIndex::new(&folder), text: TextIndex::new(folder) }
+    }
+
+    /// Catches up with the corpus, however long embedding takes.
+    pub fn complete(&self, corpus: &dyn Corpus, models: &Models, progress: &dyn Progress) -> Result<()> {
+        self.text.current(corpus)?;
+        match models.get()? {
+            Some(model) => self.vectors.complete(corpus, &model, progress).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Builds the keyword index anew. Sound vectors are kept: they are slow to make, and damage
+    /// to them is noticed on opening.
+    pub fn rebuild(&self, corpus: &dyn Corpus, models: &Models, progress: &dyn Progress) -> Result<()> {
+        self.text.rebuild(corpus)?;
+        self.complete(corpus, models, progress)
+    }
 }

@@ -1,9 +1,9 @@
 //! A tantivy index that keeps itself in step with a [`Corpus`], shared between processes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
 use tantivy::schema::{
@@ -42,6 +42,8 @@ pub(super) struct Segment {
     pub keys: Vec<Option<Key>>,
     pub postings: [Arc<InvertedIndexReader>; 2],
     pub lengths: [Vec<u8>; 2],
+    /// Only hybrid search needs this.
+    positions: OnceLock<HashMap<Key, usize>>,
 }
 
 impl TextIndex {
@@ -171,6 +173,11 @@ impl Snapshot {
 }
 
 impl Segment {
+    pub fn position(&self, key: Key) -> Option<usize> {
+        let all = || self.keys.iter().zip(0..).filter_map(|(key, position)| Some(((*key)?, position))).collect();
+        self.positions.get_or_init(all).get(&key).copied()
+    }
+
     fn of(reader: &SegmentReader) -> Result<Self> {
         let keys = reader.fast_fields().u64("key")?;
         let documents = || 0..reader.max_doc();
@@ -184,6 +191,7 @@ impl Segment {
                 .collect(),
             postings: [reader.inverted_index(FIELDS[0])?, reader.inverted_index(FIELDS[1])?],
             lengths: [lengths(FIELDS[0])?, lengths(FIELDS[1])?],
+            positions: OnceLock::new(),
         })
     }
 }

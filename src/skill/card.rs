@@ -159,7 +159,8 @@ impl Card {
 
     /// What search sees of the skill, given its main file.
     pub fn searchable(&self, skill_md: &[u8]) -> Entry {
-        let mut head = vec![self.name.as_str(), &self.description];
+        let title = format!("{}:", self.name.as_str().replace('-', " "));
+        let mut head = vec![title.as_str(), &self.description];
         head.extend(self.trigger.as_deref());
         head.extend(self.tags.iter().chain(&self.file_patterns).map(String::as_str));
         let text = text::decode(skill_md).unwrap_or_default();

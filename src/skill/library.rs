@@ -8,11 +8,12 @@ use crate::base::digest::Digest;
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::text;
-use crate::search::{self, Corpus, Generation, TextIndex};
+use crate::search::model::Models;
+use crate::search::{self, Corpus, Generation, Index, Query, Ranked};
 
 pub struct Library {
     /// A skill hides those of the same name in later stores.
-    shelves: Vec<(Store, TextIndex)>,
+    shelves: Vec<(Store, Index)>,
 }
 
 /// Who is asking. A model is not told of disabled or user-only skills.
@@ -26,7 +27,7 @@ impl Library {
     pub fn new(stores: Vec<Store>, cache: &Path) -> Self {
         let shelf = |store: Store| {
             let id = Digest::of(store.root().as_os_str().as_encoded_bytes()).short();
-            (store, TextIndex::new(cache.join("indexes").join(format!("skills-{id:x}"))))
+            (store, Index::new(cache.join("indexes").join(format!("skills-{id:x}"))))
         };
         Self { shelves: stores.into_iter().map(shelf).collect() }
     }
@@ -129,15 +130,8 @@ impl Library {
     }
 
     /// The enabled skills whose text best matches a query.
-    pub fn rank(
-        &self,
-        query: &str,
-        limit: usize,
-        wanted: &dyn Fn(&Installed) -> bool,
-    ) -> Result<Vec<(Installed, f32)>> {
-        let indexes: Vec<_> =
-            self.shelves.iter().map(|(s, index)| (index, s as &dyn Corpus)).collect();
-        search::rank(&indexes, query, limit, |keys| {
+    pub fn rank(&self, models: &Models, query: &Query, wanted: &dyn Fn(&Installed) -> bool) -> Result<Ranked<Installed>> {
+        search::rank(&self.indexes().collect::<Vec<_>>(), models, query, |keys| {
             let (mut found, mut hiding) = (HashMap::new(), HashSet::new());
             for (position, store) in self.stores().enumerate() {
                 let skills = store.with_keys(keys)?.into_iter();
@@ -151,8 +145,8 @@ impl Library {
         })
     }
 
-    pub fn rebuild_indexes(&self) -> Result<()> {
-        self.shelves.iter().try_for_each(|(store, index)| index.rebuild(store))
+    pub fn indexes(&self) -> impl Iterator<Item = (&Index, &dyn Corpus)> {
+        self.shelves.iter().map(|(store, index)| (index, store as &dyn Corpus))
     }
 }
 

@@ -12,7 +12,8 @@ use crate::base::db::{Database, Json, Schema, execute, row, rows};
 use crate::base::digest::Digest;
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
-use crate::search::{self, Corpus, Entry, Generation, Key, TextIndex};
+use crate::search::model::Models;
+use crate::search::{self, Corpus, Entry, Generation, Index, Key, Query, Ranked};
 use crate::skill::card::Card;
 
 static SCHEMA: Schema = Schema {
@@ -46,7 +47,7 @@ pub enum Freshness {
 
 pub struct Catalogues {
     database: Database,
-    index: TextIndex,
+    index: Index,
 }
 
 pub struct Listed {
@@ -66,7 +67,7 @@ impl Catalogues {
     pub fn new(cache: &Path) -> Self {
         Self {
             database: Database::new(cache.join("catalogues.db"), &SCHEMA),
-            index: TextIndex::new(cache.join("indexes").join("catalogues")),
+            index: Index::new(cache.join("indexes").join("catalogues")),
         }
     }
 
@@ -171,23 +172,18 @@ impl Catalogues {
     }
 
     /// The best matches in every cached catalogue.
-    pub fn rank(
-        &self,
-        query: &str,
-        limit: usize,
-        wanted: &dyn Fn(&Listed) -> bool,
-    ) -> Result<Vec<(Listed, f32)>> {
+    pub fn rank(&self, models: &Models, query: &Query, wanted: &dyn Fn(&Listed) -> bool) -> Result<Ranked<Listed>> {
         let fetch = |keys: &[Key]| {
             let mut listed =
                 self.select("key IN (SELECT value FROM json_each(?))", [Json(keys)])?;
             listed.retain(wanted);
             Ok(listed.into_iter().map(|listed| (listed.key, listed)).collect())
         };
-        search::rank(&[(&self.index, self)], query, limit, fetch)
+        search::rank(&[self.index()], models, query, fetch)
     }
 
-    pub fn rebuild_index(&self) -> Result<()> {
-        self.index.rebuild(self)
+    pub fn index(&self) -> (&Index, &dyn Corpus) {
+        (&self.index, self)
     }
 
     fn select(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Listed>> {
@@ -238,5 +234,9 @@ impl Corpus for Catalogues {
         let stored: Option<(Json<Card>, Vec<u8>)> =
             self.database.read(|db| row(db, sql, [key as i64], |row| row.try_into()))?;
         Ok(stored.map(|(Json(card), skill_md)| card.searchable(&skill_md)))
+    }
+
+    fn gist(&self, entry: Entry) -> String {
+        entry.head
     }
 }

@@ -213,4 +213,9 @@ impl Corpus for Store {
         let skill_md = fs_err::read(skill.card().entry.under(&skill.folder)).if_found()?;
         Ok(Some(skill.card().searchable(&skill_md.unwrap_or_default())))
     }
+
+    /// The body is left to the keyword index: embedding it too measured no better, and is slow.
+    fn gist(&self, entry: Entry) -> String {
+        entry.head
+    }
 }

@@ -1,0 +1,89 @@
+//! Merges a keyword ranking and a ranking by meaning into one.
+
+use std::collections::HashMap;
+
+use super::{Hit, Key};
+
+/// The share of a fused score that comes from meaning.
+const MEANING_WEIGHT: f32 = 0.65;
+/// The usual constant of reciprocal rank fusion.
+const RANK_OFFSET: f32 = 60.0;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fusion {
+    /// A weighted sum of scaled scores. It keeps how far ahead a match is, and measures better.
+    #[default]
+    Score,
+    /// Reciprocal rank fusion.
+    Rrf,
+}
+
+/// One side's view of a query.
+pub struct Side<'a> {
+    /// Best first.
+    pub best: &'a [Hit],
+    /// The score of any text; `None` if this side has not seen it.
+    pub score: &'a dyn Fn(Key) -> Option<f32>,
+    /// What an unrelated text scores. Scaling from the worst of the best few would exaggerate
+    /// small differences.
+    pub floor: f32,
+}
+
+impl Side<'_> {
+    fn scaled(&self, key: Key) -> Option<f32> {
+        let top = self.best.first().map_or(self.floor, |hit| hit.score);
+        let above = (self.score)(key)? - self.floor;
+        Some(if top > self.floor { (above / (top - self.floor)).min(1.0) } else { 0.0 })
+    }
+}
+
+impl Fusion {
+    /// Every text that either side put forward, in no order.
+    pub(super) fn fuse(self, keyword: &Side, meaning: &Side) -> Vec<Hit> {
+        let mut fused: HashMap<Key, f32> = HashMap::new();
+        for (hit, rank) in [keyword, meaning].iter().flat_map(|side| side.best.iter().zip(1u32..)) {
+            match self {
+                Self::Rrf => *fused.entry(hit.key).or_default() += (RANK_OFFSET + 1.0) / (RANK_OFFSET + rank as f32) / 2.0,
+                Self::Score => {
+                    fused.entry(hit.key).or_insert_with(|| {
+                        let by_words = keyword.scaled(hit.key).unwrap_or(0.0);
+                        // A text that is still to be embedded is judged by its words alone.
+                        let by_meaning = meaning.scaled(hit.key).unwrap_or(by_words).max(0.0);
+                        MEANING_WEIGHT * by_meaning + (1.0 - MEANING_WEIGHT) * by_words
+                    });
+                }
+            }
+        }
+        fused.into_iter().map(|(key, score)| Hit { key, score }).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn order(fusion: Fusion, keyword: &[(Key, f32)], meaning: &[(Key, f32)]) -> Vec<Key> {
+        let [keyword, meaning] = [keyword, meaning].map(|side| side.iter().map(|&(key, score)| Hit { key, score }).collect::<Vec<_>>());
+        let find = |hits: &[Hit], key| hits.iter().find(|hit| hit.key == key).map(|hit| hit.score);
+        let mut hits = fusion.fuse(
+            &Side { best: &keyword, score: &|key| find(&keyword, key), floor: 0.0 },
+            &Side { best: &meaning, score: &|key| find(&meaning, key), floor: 0.0 },
+        );
+        Hit::keep_best(&mut hits, 10);
+        hits.iter().map(|hit| hit.key).collect()
+    }
+
+    #[test]
+    fn score_fusion_keeps_a_clear_lead_and_rank_fusion_does_not() {
+        let keyword = [(2, 10.0), (3, 9.9), (1, 9.8)];
+        let meaning = [(1, 0.9), (2, 0.2), (3, 0.1)];
+        assert_eq!(order(Fusion::Score, &keyword, &meaning), [1, 2, 3]);
+        assert_eq!(order(Fusion::Rrf, &keyword, &meaning), [2, 1, 3]);
+    }
+
+    #[test]
+    fn a_text_not_yet_embedded_can_still_come_first() {
+        assert_eq!(order(Fusion::Score, &[(7, 10.0), (1, 1.0)], &[(1, 0.5)]), [7, 1]);
+    }
+}

@@ -1,0 +1,176 @@
+//! Answers a query from one or more indexes, scored as one.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::bm25::{self, Scores};
+use super::fusion::{Fusion, Side};
+use super::model::{DIMENSIONS, Model, Models};
+use super::vectors::VectorSet;
+use super::{Corpus, Hit, Index, Key, Mode};
+use crate::base::error::{Code, Error, Result};
+
+const LONGEST_QUERY: usize = 20_000;
+/// How many texts each side puts forward for fusion, at the least.
+const POOL: usize = 40;
+/// Every text is somebody's nearest neighbour. Below this cosine it is one only by default.
+const UNRELATED_BELOW: f32 = 0.05;
+
+/// The model reads only the start of a text, so a long query is read in pieces of this many bytes.
+const WINDOW: usize = 700;
+const MOST_WINDOWS: usize = 4;
+
+pub struct Query<'a> {
+    pub text: &'a str,
+    pub mode: Mode,
+    pub limit: usize,
+}
+
+pub struct Ranked<T> {
+    pub results: Vec<(T, f32)>,
+    /// The mode that was really used.
+    pub mode: Mode,
+    /// Texts that are still to be embedded.
+    pub pending: usize,
+    /// Why meaning was not used although there is a model.
+    pub notice: Option<String>,
+}
+
+impl Query<'_> {
+    pub fn check(text: &str) -> Result<()> {
+        if text.trim().is_empty() {
+            return Err(Error::new(Code::InvalidArgument, "the query is empty").hint("say what to look for"));
+        }
+        if text.chars().nth(LONGEST_QUERY).is_some() {
+            let message = format!("the query is over the limit of {LONGEST_QUERY} characters");
+            return Err(Error::new(Code::LimitExceeded, message).hint("ask in a sentence or two"));
+        }
+        Ok(())
+    }
+}
+
+/// `fetch` turns keys, given in rank order, into results. Keys that it leaves out do not count
+/// towards the limit.
+pub fn rank<T>(
+    indexes: &[(&Index, &dyn Corpus)],
+    models: &Models,
+    query: &Query,
+    mut fetch: impl FnMut(&[Key]) -> Result<HashMap<Key, T>>,
+) -> Result<Ranked<T>> {
+    Query::check(query.text)?;
+    let mut ranked = Ranked { results: Vec::new(), mode: Mode::Keyword, pending: 0, notice: None };
+    let meaning = match Meaning::of(indexes, models, query, &mut ranked.pending) {
+        Err(error) if query.mode == Mode::Hybrid => {
+            ranked.notice = Some(format!("only keywords were used: {error}"));
+            None
+        }
+        other => other?,
+    };
+    let by_words = indexes.iter().filter(|_| query.mode != Mode::Vector);
+    let snapshots = by_words.map(|(index, corpus)| index.text.current(*corpus)).collect::<Result<Vec<_>>>()?;
+    let scores = bm25::score(&snapshots, query.text)?;
+    if meaning.is_some() {
+        ranked.mode = query.mode;
+    }
+
+    let (mut tried, mut depth) = (HashSet::new(), query.limit);
+    while ranked.results.len() < query.limit {
+        let mut hits = match &meaning {
+            None => by_keyword(&scores, depth),
+            Some(meaning) if query.mode == Mode::Vector => meaning.best(depth),
+            Some(meaning) => hybrid(&scores, meaning, Fusion::default(), depth),
+        };
+        let is_exhausted = hits.len() < depth;
+        hits.retain(|hit| tried.insert(hit.key));
+        let mut results = fetch(&hits.iter().map(|hit| hit.key).collect::<Vec<_>>())?;
+        ranked.results.extend(hits.iter().filter_map(|hit| Some((results.remove(&hit.key)?, hit.score))));
+        if is_exhausted {
+            break;
+        }
+        depth *= 4;
+    }
+    ranked.results.sort_by(|a, b| b.1.total_cmp(&a.1));
+    ranked.results.truncate(query.limit);
+    Ok(ranked)
+}
+
+fn by_keyword(scores: &Scores, depth: usize) -> Vec<Hit> {
+    let mut hits = scores.best(depth);
+    let top = hits.first().map_or(1.0, |hit| hit.score);
+    hits.iter_mut().for_each(|hit| hit.score /= top);
+    hits
+}
+
+fn hybrid(scores: &Scores, meaning: &Meaning, fusion: Fusion, depth: usize) -> Vec<Hit> {
+    let pool = depth.max(POOL);
+    let mut hits = fusion.fuse(
+        &Side { best: &scores.best(pool), score: &|key| Some(scores.of(key)), floor: 0.0 },
+        &Side { best: &meaning.best(pool), score: &|key| meaning.similarity(key), floor: meaning.floor() },
+    );
+    Hit::keep_best(&mut hits, depth);
+    hits
+}
+
+/// A query's vector, and the vectors to compare it with.
+struct Meaning {
+    query: Vec<f32>,
+    sets: Vec<Arc<VectorSet>>,
+}
+
+impl Meaning {
+    /// `None` if the search is to go by keywords.
+    fn of(indexes: &[(&Index, &dyn Corpus)], models: &Models, query: &Query, pending: &mut usize) -> Result<Option<Self>> {
+        let model = match query.mode {
+            Mode::Keyword => None,
+            Mode::Hybrid => models.get()?,
+            Mode::Vector => Some(models.get()?.ok_or_else(Models::missing)?),
+        };
+        let Some(model) = model else { return Ok(None) };
+        let mut sets = Vec::new();
+        for (index, corpus) in indexes {
+            // With no keywords to fall back on, a partial answer would be a wrong one.
+            let coverage = match query.mode {
+                Mode::Vector => index.vectors.complete(*corpus, &model, &crate::base::progress::Silent)?,
+                _ => index.vectors.soon(*corpus, &model)?,
+            };
+            *pending += coverage.pending;
+            sets.extend(coverage.set);
+        }
+        // While over a tenth is missing, the few texts that have vectors would win unfairly.
+        if *pending * 9 > sets.iter().map(|set| set.len()).sum() {
+            return Ok(None);
+        }
+        Ok(Some(Self { query: embed_query(&model, query.text)?, sets }))
+    }
+
+    fn best(&self, limit: usize) -> Vec<Hit> {
+        let nearest = self.sets.iter().flat_map(|set| set.nearest(&self.query, limit));
+        let mut hits = nearest.filter(|(_, score)| *score >= UNRELATED_BELOW).map(|(key, score)| Hit { key, score }).collect();
+        Hit::keep_best(&mut hits, limit);
+        hits
+    }
+
+    fn similarity(&self, key: Key) -> Option<f32> {
+        self.sets.iter().find_map(|set| set.similarities(key, &self.query).reduce(f32::max))
+    }
+
+    /// The mean similarity. In a handful of texts the match itself makes up much of that, so the
+    /// mean is drawn towards zero.
+    fn floor(&self) -> f32 {
+        let total: f32 = self.sets.iter().map(|set| set.mean_similarity(&self.query) * set.len() as f32).sum();
+        total / (self.sets.iter().map(|set| set.len()).sum::<usize>() + 20) as f32
+    }
+}
+
+/// The mean direction of the query's windows.
+fn embed_query(model: &Model, query: &str) -> Result<Vec<f32>> {
+    let window = query.len().div_ceil(query.len().div_ceil(WINDOW));
+    let (mut sum, mut rest) = (vec![0.0; DIMENSIONS], query);
+    for _ in 0..query.len().div_ceil(WINDOW).min(MOST_WINDOWS) {
+        let (piece, after) = rest.split_at(rest.ceil_char_boundary(window));
+        sum.iter_mut().zip(model.embed(piece)?).for_each(|(total, value)| *total += value);
+        rest = after;
+    }
+    let length = sum.iter().map(|value| value * value).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
+    Ok(sum.into_iter().map(|value| value / length).collect())
+}

@@ -1,0 +1,135 @@
+//! The engine as its owners use it. Tests marked `ignore` need the model; `.ci/run` runs them.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::*;
+use crate::base::digest::Digest;
+use crate::base::env::Env;
+use crate::base::error::Code;
+use crate::base::progress::Silent;
+
+#[derive(Default)]
+struct Notes(RefCell<BTreeMap<Key, String>>);
+
+impl Notes {
+    fn of(texts: &[&str]) -> Self {
+        let notes = Self::default();
+        texts.iter().for_each(|text| notes.add(text));
+        notes
+    }
+
+    fn add(&self, text: &str) {
+        self.0.borrow_mut().insert(Digest::of(text).short(), text.to_owned());
+    }
+
+    fn find(&self, index: &Index, models: &Models, text: &str, mode: Mode) -> Result<(Vec<String>, Mode)> {
+        let fetch = |keys: &[Key]| Ok(keys.iter().map(|key| (*key, self.0.borrow()[key].clone())).collect());
+        let ranked = rank(&[(index, self)], models, &Query { text, mode, limit: 5 }, fetch)?;
+        Ok((ranked.results.into_iter().map(|(text, _)| text).collect(), ranked.mode))
+    }
+}
+
+impl Corpus for Notes {
+    fn generation(&self) -> Result<Generation> {
+        Ok(self.0.borrow().keys().fold(1, |all, key| all ^ *key as i64))
+    }
+
+    fn keys(&self) -> Result<Vec<Key>> {
+        Ok(self.0.borrow().keys().copied().collect())
+    }
+
+    fn entry(&self, key: Key) -> Result<Option<Entry>> {
+        Ok(self.0.borrow().get(&key).map(|text| Entry { head: String::new(), body: text.clone() }))
+    }
+}
+
+fn no_model(root: &Path) -> Models {
+    let env = Env::sandbox(root);
+    Models::new(&env, &env.dirs().unwrap())
+}
+
+fn real_model(root: &Path) -> Models {
+    let mut env = Env::sandbox(root);
+    let folder = Env::of_this_process().var_os("SPM_MODEL").expect("set SPM_MODEL").to_owned();
+    env.vars.insert("SPM_MODEL".into(), folder);
+    Models::new(&env, &env.dirs().unwrap())
+}
+
+fn damage_every_file(folder: &Path, damage: fn(&mut Vec<u8>)) {
+    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build();
+    let paths: Vec<_> = entries.map(|entry| entry.unwrap().into_path()).collect();
+    for path in paths.into_iter().filter(|path| path.is_file()) {
+        let mut bytes = std::fs::read(&path).unwrap();
+        damage(&mut bytes);
+        std::fs::remove_file(&path).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    }
+}
+
+const DAMAGE: [fn(&mut Vec<u8>); 2] =
+    [|bytes| bytes.truncate(bytes.len() / 2), |bytes| bytes.iter_mut().step_by(7).for_each(|byte| *byte ^= 1)];
+
+const CAR: &str = "Change the oil of your automobile twice a year.";
+const SOUP: &str = "Simmer the lentils with cumin.";
+
+#[test]
+fn queries_are_plain_text_in_any_script() {
+    let root = tempfile::tempdir().unwrap();
+    let texts = ["fn parseHttpReply()", "緑茶は七十度のお湯で淹れます", "데이터베이스를 백업합니다", "merging branches"];
+    let (notes, index, models) = (Notes::of(&texts), Index::new(root.path().join("index")), no_model(root.path()));
+    for (query, text) in ["http_reply", "緑茶", "데이터베이스", "title:\"merged\" AND (-"].into_iter().zip(texts) {
+        assert_eq!(notes.find(&index, &models, query, Mode::Hybrid).unwrap(), (vec![text.to_owned()], Mode::Keyword));
+    }
+    assert_eq!(notes.find(&index, &models, "x", Mode::Vector).unwrap_err().code, Code::ModelMissing);
+}
+
+#[test]
+fn an_index_follows_its_corpus_and_outlives_damage() {
+    let root = tempfile::tempdir().unwrap();
+    let (notes, folder, models) = (Notes::of(&[CAR]), root.path().join("index"), no_model(root.path()));
+    let running = Index::new(folder.clone());
+    let found = |index: &Index, query| notes.find(index, &models, query, Mode::Keyword).unwrap().0;
+    assert_eq!(found(&running, "oil"), [CAR]);
+
+    notes.0.borrow_mut().clear();
+    notes.add(SOUP);
+    assert_eq!(found(&Index::new(folder.clone()), "oil lentil"), [SOUP]);
+    assert_eq!(found(&running, "oil lentil"), [SOUP]);
+
+    for damage in DAMAGE {
+        damage_every_file(&folder, damage);
+        assert_eq!(found(&Index::new(folder.clone()), "lentil"), [SOUP]);
+    }
+}
+
+#[test]
+fn rejected_keys_do_not_use_up_the_limit() {
+    let root = tempfile::tempdir().unwrap();
+    let notes = Notes::of(&["soup of the day, with a roll and butter"]);
+    (0..60).for_each(|n| notes.add(&format!("soup {n}")));
+    let is_long = |key: &&Key| notes.0.borrow()[key].len() > 20;
+    let fetch = |keys: &[Key]| Ok(keys.iter().filter(is_long).map(|key| (*key, ())).collect());
+    let (index, query) = (Index::new(root.path().join("index")), Query { text: "soup", mode: Mode::Keyword, limit: 1 });
+    assert_eq!(rank(&[(&index, &notes)], &no_model(root.path()), &query, fetch).unwrap().results.len(), 1);
+}
+
+#[test]
+#[ignore = "needs the model"]
+fn meaning_finds_what_shares_no_word_and_outlives_damage() {
+    let root = tempfile::tempdir().unwrap();
+    let (notes, folder, models) = (Notes::of(&[CAR, SOUP]), root.path().join("index"), real_model(root.path()));
+    let find = |mode| notes.find(&Index::new(folder.clone()), &models, "vehicle maintenance", mode).unwrap();
+    assert_eq!(find(Mode::Keyword), (Vec::new(), Mode::Keyword));
+    for damage in DAMAGE {
+        for mode in [Mode::Vector, Mode::Hybrid] {
+            let (found, used) = find(mode);
+            assert_eq!((found[0].as_str(), used), (CAR, mode));
+        }
+        damage_every_file(&folder, damage);
+    }
+    notes.0.borrow_mut().retain(|_, text| text != CAR);
+    Index::new(folder.clone()).complete(&notes, &models, &Silent).unwrap();
+    assert!(!find(Mode::Vector).0.contains(&CAR.to_owned()));
+}

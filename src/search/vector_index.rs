@@ -1,0 +1,115 @@
+//! Keeps a corpus's embeddings in step with it, without making a search wait long.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::model::{DIMENSIONS, Model};
+use super::vectors::VectorSet;
+use super::{Corpus, Generation, Key};
+use crate::base::error::Result;
+use crate::base::lock::{FileLock, hold};
+use crate::base::progress::{Progress, Silent};
+use crate::base::text;
+
+/// How long a search embeds new texts before it makes do, and how long it waits for another
+/// process that is embedding them.
+const OWN_WORK: Duration = Duration::from_secs(3);
+const OTHERS_WORK: Duration = Duration::from_millis(400);
+const BATCH: usize = 16;
+/// A kill loses at most this much work.
+const SAVE_EVERY: Duration = Duration::from_secs(5);
+
+pub struct VectorIndex {
+    folder: PathBuf,
+    /// The last set seen, and the model that made it.
+    latest: Mutex<Option<(u64, Arc<VectorSet>)>>,
+}
+
+pub struct Coverage {
+    pub set: Option<Arc<VectorSet>>,
+    /// Texts that have no vector yet.
+    pub pending: usize,
+}
+
+impl VectorIndex {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.join("vectors"), latest: Mutex::default() }
+    }
+
+    /// As much as a few seconds allow.
+    pub fn soon(&self, corpus: &dyn Corpus, model: &Model) -> Result<Coverage> {
+        self.catch_up(corpus, model, Some(Instant::now()), &Silent)
+    }
+
+    pub fn complete(&self, corpus: &dyn Corpus, model: &Model, progress: &dyn Progress) -> Result<Coverage> {
+        self.catch_up(corpus, model, None, progress)
+    }
+
+    /// `hurried_since` is when a search began to wait, or `None` to take as long as it takes.
+    fn catch_up(&self, corpus: &dyn Corpus, model: &Model, hurried_since: Option<Instant>, progress: &dyn Progress) -> Result<Coverage> {
+        let is_past = |allowance| hurried_since.is_some_and(|since| since.elapsed() > allowance);
+        let mut waiting = None;
+        loop {
+            let generation = corpus.generation()?;
+            let latest = hold(&self.latest).clone().filter(|(id, _)| *id == model.id()).map(|(_, set)| set);
+            if latest.as_ref().is_some_and(|set| set.generation() == Some(generation)) {
+                return Ok(Coverage { set: latest, pending: 0 });
+            }
+            if let Some(_lock) = FileLock::try_acquire(&self.folder.with_extension("lock"))? {
+                drop(waiting);
+                return self.embed(corpus, model, generation, &|| is_past(OWN_WORK), progress);
+            }
+            if is_past(OTHERS_WORK) {
+                let embedded: HashSet<Key> = latest.iter().flat_map(|set| set.keys()).collect();
+                let pending = corpus.keys()?.iter().filter(|key| !embedded.contains(key)).count();
+                return Ok(Coverage { set: latest, pending });
+            }
+            waiting.get_or_insert_with(|| progress.start("Waiting for another spm to finish embedding"));
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    fn embed(&self, corpus: &dyn Corpus, model: &Model, generation: Generation, must_stop: &dyn Fn() -> bool, progress: &dyn Progress) -> Result<Coverage> {
+        let mut set = self.publish(model, VectorSet::open(&self.folder, DIMENSIONS, model.id()));
+        if set.generation() == Some(generation) {
+            return Ok(Coverage { set: Some(set), pending: 0 });
+        }
+        let mut removed: HashSet<Key> = set.keys().collect();
+        let mut missing = corpus.keys()?;
+        missing.retain(|key| !removed.remove(key));
+        let task = progress.start(&format!("Embedding {}", text::count(missing.len(), "text")));
+
+        let (mut added, mut done, mut saved) = (Vec::new(), 0, Instant::now());
+        for batch in missing.chunks(BATCH) {
+            added.extend(embed_batch(corpus, model, batch)?);
+            done += batch.len();
+            task.advance(done as u64, missing.len() as u64);
+            if must_stop() {
+                break;
+            }
+            if saved.elapsed() > SAVE_EVERY {
+                set = self.publish(model, set.update(&std::mem::take(&mut added), &std::mem::take(&mut removed), None)?);
+                saved = Instant::now();
+            }
+        }
+        let pending = missing.len() - done;
+        let set = set.update(&added, &removed, (pending == 0).then_some(generation))?;
+        Ok(Coverage { set: Some(self.publish(model, set)), pending })
+    }
+
+    fn publish(&self, model: &Model, set: VectorSet) -> Arc<VectorSet> {
+        hold(&self.latest).insert((model.id(), Arc::new(set))).1.clone()
+    }
+}
+
+fn embed_batch(corpus: &dyn Corpus, model: &Model, keys: &[Key]) -> Result<Vec<(Key, Vec<Vec<f32>>)>> {
+    let (mut present, mut gists) = (Vec::new(), Vec::new());
+    for &key in keys {
+        let Some(entry) = corpus.entry(key)? else { continue };
+        present.push(key);
+        gists.push(corpus.gist(entry));
+    }
+    Ok(present.into_iter().zip(model.embed_all(&gists)?).map(|(key, vector)| (key, vec![vector])).collect())
+}
