@@ -64,11 +64,14 @@ impl Library {
     /// The skill that a typed name means: the name, its slug, or `author/name`.
     pub fn find(&self, typed: &str, audience: Audience) -> Result<Installed> {
         self.generation()?;
-        let bare = typed.split_once('/').map(|(_, name)| name).filter(|name| !name.contains('/'));
-        for name in [Some(typed), bare].into_iter().flatten().filter_map(Name::slug) {
-            if let Some(skill) = self.get(&name)? {
-                return Ok(skill);
-            }
+        let named = |text| Name::slug(text).map_or(Ok(None), |name| self.get(&name));
+        if let Some(skill) = named(typed)? {
+            return Ok(skill);
+        }
+        if let Some((author, name)) = typed.split_once('/')
+            && let Some(skill) = named(name)?.filter(|skill| skill.receipt.is_by(author))
+        {
+            return Ok(skill);
         }
         let names = match audience {
             Audience::Person => {

@@ -44,7 +44,9 @@ impl Listing {
     /// Reads a folder as it is now. One that is missing lists as empty.
     pub fn scan(folder: &Path) -> Result<Self> {
         let mut files = BTreeMap::new();
-        for path in paths(folder, usize::MAX)? {
+        // A file where the folder should be is listed under the empty path.
+        let paths = if folder.is_file() { vec![RelPath::default()] } else { paths(folder, usize::MAX)? };
+        for path in paths {
             let file = path.under(folder);
             let state = match fs_err::symlink_metadata(&file).if_found()? {
                 Some(about) if about.is_file() => {

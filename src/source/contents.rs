@@ -43,7 +43,7 @@ impl Contents {
         }
         let folder = trail.last().cloned().unwrap_or_default();
         for (source, kind) in tree.list(&folder)? {
-            if tree::is_git_data(source.file_name()) {
+            if tree::is_git_data(source.file_name()) || source.file_name() == ".spm" {
                 continue;
             }
             let path = here.join(&source.below(&folder).unwrap_or_default());

@@ -43,6 +43,11 @@ pub trait Tree: Send + Sync {
         None
     }
 
+    /// Whether a link leads out of the tree to a skill's folder.
+    fn links_to_outside_skill(&self, _link: &RelPath) -> bool {
+        false
+    }
+
     /// Announces files about to be read, so that a remote tree can get them in one request.
     fn prefetch(&self, _paths: &[&RelPath]) -> Result<()> {
         Ok(())
@@ -125,6 +130,10 @@ impl Tree for Folder {
     fn link_target(&self, link: &RelPath) -> Result<Option<RelPath>> {
         let target = dunce::canonicalize(link.under(&self.0)).ok();
         Ok(target.and_then(|target| RelPath::between(&self.0, &target)))
+    }
+
+    fn links_to_outside_skill(&self, link: &RelPath) -> bool {
+        matches!(self.link_target(link), Ok(None)) && link.under(&self.0).join("SKILL.md").is_file()
     }
 
     fn size(&self, path: &RelPath) -> Option<u64> {

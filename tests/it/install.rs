@@ -134,3 +134,32 @@ fn reindex_follows_the_folders() {
     assert_eq!(user.installed(), ["oak"]);
     assert_eq!(column(&user.json(&["search", "acorn"])["local"], "name"), ["oak"]);
 }
+
+#[test]
+fn an_author_in_a_name_must_be_the_skills_own() {
+    let user = User::new();
+    user.have("oak", "author: Acme", "");
+    assert_eq!(user.refuses(&["remove", "other/oak"])["error"], "skill_not_found");
+    assert_eq!(user.json(&["remove", "acme/oak"])["removed"], json!(["oak"]));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_linked_skill_folder_outside_the_source_is_reported() {
+    let user = User::new();
+    user.skill("all/oak", "", "");
+    std::os::unix::fs::symlink(user.skill("elm", "", ""), user.cwd.join("all/elm")).unwrap();
+    let report = user.json(&["install", "./all", "--all"]);
+    assert_eq!(column(&report["skipped"], "path"), ["elm/SKILL.md"]);
+}
+
+#[test]
+fn a_file_in_a_skills_place_is_a_hand_edit() {
+    let user = User::new();
+    let folder = user.have("oak", "", "");
+    std::fs::remove_dir_all(&folder).unwrap();
+    write(&folder, "mine");
+    assert_eq!(user.refuses(&["install", "./oak"])["error"], "hand_edited");
+    let backup = user.install(&["./oak", "--force"])["backup"].take();
+    assert_eq!(std::fs::read(backup.as_str().unwrap()).unwrap(), b"mine");
+}

@@ -62,6 +62,15 @@ pub struct Receipt {
 }
 
 impl Receipt {
+    /// Whether `author` is the skill's author, its registry, or its repository's owner.
+    pub fn is_by(&self, author: &str) -> bool {
+        let source = self.origin.to_string();
+        let owner = self.origin.commit().and_then(|_| source.rsplit(['/', ':']).nth(1));
+        let registry = self.origin.registry.as_ref().map(Name::as_str);
+        let mut known = [self.card.author.as_deref(), registry, owner].into_iter().flatten().filter_map(Name::slug);
+        Name::slug(author).is_some_and(|author| known.any(|name| name == author))
+    }
+
     /// Names this content in the search index. The card is included because `reindex` follows
     /// hand edits, which leave the digest as it was.
     pub fn key(&self) -> Key {
