@@ -60,7 +60,9 @@ impl Render for Found {
         self.notice.iter().for_each(|notice| page.warn(notice));
         if self.pending > 0 {
             let pending = count(self.pending, "skill");
-            page.hint(format_args!("{pending} could not be matched by meaning yet; `spm reindex` embeds them"));
+            page.hint(format_args!(
+                "{pending} could not be matched by meaning yet; `spm reindex` embeds them"
+            ));
         } else if self.mode == Mode::Keyword && self.notice.is_none() {
             page.hint("matched by keywords; after `spm model pull`, searches match by meaning too");
         }

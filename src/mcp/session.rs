@@ -39,7 +39,14 @@ pub(super) struct LoadedSkill {
 
 impl Session {
     pub fn new(context: Arc<Context>, delivery: Delivery, sets: Vec<Set>) -> Self {
-        Self { context, delivery, sets, briefed: OnceLock::new(), loaded: Mutex::default(), embedding: Mutex::default() }
+        Self {
+            context,
+            delivery,
+            sets,
+            briefed: OnceLock::new(),
+            loaded: Mutex::default(),
+            embedding: Mutex::default(),
+        }
     }
 
     pub(super) fn offers(&self, set: Set) -> bool {

@@ -40,7 +40,9 @@ pub fn reindex(context: &Context) -> Result<Reindexed> {
 
 /// Embeds whatever searches have left pending.
 pub fn finish_embedding(context: &Context) -> Result<()> {
-    context.indexes().try_for_each(|(index, corpus)| index.complete(corpus, &context.models, &*context.progress))
+    context
+        .indexes()
+        .try_for_each(|(index, corpus)| index.complete(corpus, &context.models, &*context.progress))
 }
 
 fn reread(store: &Store, report: &mut Reindexed) -> Result<()> {

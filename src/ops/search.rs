@@ -184,7 +184,12 @@ fn file_names(query: &str) -> Vec<String> {
     words.filter(|word| word.contains(['.', '/'])).take(50).collect()
 }
 
-fn remote(context: &Context, request: &Request, registries: &[Registry], report: &mut Found) -> Result<Vec<RemoteHit>> {
+fn remote(
+    context: &Context,
+    request: &Request,
+    registries: &[Registry],
+    report: &mut Found,
+) -> Result<Vec<RemoteHit>> {
     let position = |listed: &Listed| registries.iter().position(|r| r.address() == listed.address);
     let exact =
         Name::slug(request.query).map(|name| context.catalogues.named(&name)).transpose()?;

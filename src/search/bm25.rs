@@ -112,7 +112,7 @@ impl Scores<'_> {
         Ok(found)
     }
 
-        pub fn best(&self, limit: usize) -> Vec<Hit> {
+    pub fn best(&self, limit: usize) -> Vec<Hit> {
         let (mut hits, mut floor) = (Vec::new(), f32::MIN_POSITIVE);
         for (segment, scores) in &self.0 {
             for (&score, key) in scores.iter().zip(&segment.keys) {
@@ -130,6 +130,9 @@ impl Scores<'_> {
 
     /// Zero if the text has none of the query's terms.
     pub fn of(&self, key: Key) -> f32 {
-        self.0.iter().find_map(|(segment, scores)| Some(scores[segment.position(key)?])).unwrap_or(0.0)
+        self.0
+            .iter()
+            .find_map(|(segment, scores)| Some(scores[segment.position(key)?]))
+            .unwrap_or(0.0)
     }
 }

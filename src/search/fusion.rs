@@ -44,7 +44,10 @@ impl Fusion {
         let mut fused: HashMap<Key, f32> = HashMap::new();
         for (hit, rank) in [keyword, meaning].iter().flat_map(|side| side.best.iter().zip(1u32..)) {
             match self {
-                Self::Rrf => *fused.entry(hit.key).or_default() += (RANK_OFFSET + 1.0) / (RANK_OFFSET + rank as f32) / 2.0,
+                Self::Rrf => {
+                    *fused.entry(hit.key).or_default() +=
+                        (RANK_OFFSET + 1.0) / (RANK_OFFSET + rank as f32) / 2.0
+                }
                 Self::Score => {
                     fused.entry(hit.key).or_insert_with(|| {
                         let by_words = keyword.scaled(hit.key).unwrap_or(0.0);
@@ -64,7 +67,8 @@ mod tests {
     use super::*;
 
     fn order(fusion: Fusion, keyword: &[(Key, f32)], meaning: &[(Key, f32)]) -> Vec<Key> {
-        let [keyword, meaning] = [keyword, meaning].map(|side| side.iter().map(|&(key, score)| Hit { key, score }).collect::<Vec<_>>());
+        let [keyword, meaning] = [keyword, meaning]
+            .map(|side| side.iter().map(|&(key, score)| Hit { key, score }).collect::<Vec<_>>());
         let find = |hits: &[Hit], key| hits.iter().find(|hit| hit.key == key).map(|hit| hit.score);
         let mut hits = fusion.fuse(
             &Side { best: &keyword, score: &|key| find(&keyword, key), floor: 0.0 },

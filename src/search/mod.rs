@@ -5,8 +5,8 @@
 
 mod analyze;
 mod bm25;
-pub mod model;
 mod fusion;
+pub mod model;
 mod rank;
 #[cfg(test)]
 mod tests;
@@ -24,7 +24,6 @@ use model::Models;
 pub use rank::{Query, Ranked, rank};
 use text_index::TextIndex;
 use vector_index::VectorIndex;
-pub use vectors::kernel_name;
 
 /// Identifies one text. It must change whenever the text does, so a digest suits it.
 pub type Key = u64;
@@ -32,7 +31,19 @@ pub type Key = u64;
 /// Changes whenever a corpus does. It is random, so a corpus made anew never repeats one.
 pub type Generation = i64;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     /// By the query's words
@@ -90,7 +101,12 @@ impl Index {
     }
 
     /// Catches up with the corpus, however long embedding takes.
-    pub fn complete(&self, corpus: &dyn Corpus, models: &Models, progress: &dyn Progress) -> Result<()> {
+    pub fn complete(
+        &self,
+        corpus: &dyn Corpus,
+        models: &Models,
+        progress: &dyn Progress,
+    ) -> Result<()> {
         self.text.current(corpus)?;
         match models.get()? {
             Some(model) => self.vectors.complete(corpus, &model, progress).map(drop),
@@ -100,8 +116,24 @@ impl Index {
 
     /// Builds the keyword index anew. Sound vectors are kept: they are slow to make, and damage
     /// to them is noticed on opening.
-    pub fn rebuild(&self, corpus: &dyn Corpus, models: &Models, progress: &dyn Progress) -> Result<()> {
+    pub fn rebuild(
+        &self,
+        corpus: &dyn Corpus,
+        models: &Models,
+        progress: &dyn Progress,
+    ) -> Result<()> {
         self.text.rebuild(corpus)?;
         self.complete(corpus, models, progress)
     }
+}
+
+/// The instruction set that vector search uses on this processor.
+pub fn kernel_name() -> &'static str {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") {
+        return "avx512";
+    } else if is_x86_feature_detected!("avx2") {
+        return "avx2";
+    }
+    if cfg!(target_arch = "aarch64") { "neon" } else { "scalar" }
 }

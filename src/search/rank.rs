@@ -39,7 +39,8 @@ pub struct Ranked<T> {
 impl Query<'_> {
     pub fn check(text: &str) -> Result<()> {
         if text.trim().is_empty() {
-            return Err(Error::new(Code::InvalidArgument, "the query is empty").hint("say what to look for"));
+            return Err(Error::new(Code::InvalidArgument, "the query is empty")
+                .hint("say what to look for"));
         }
         if text.chars().nth(LONGEST_QUERY).is_some() {
             let message = format!("the query is over the limit of {LONGEST_QUERY} characters");
@@ -67,7 +68,8 @@ pub fn rank<T>(
         other => other?,
     };
     let by_words = indexes.iter().filter(|_| query.mode != Mode::Vector);
-    let snapshots = by_words.map(|(index, corpus)| index.text.current(*corpus)).collect::<Result<Vec<_>>>()?;
+    let snapshots =
+        by_words.map(|(index, corpus)| index.text.current(*corpus)).collect::<Result<Vec<_>>>()?;
     let scores = bm25::score(&snapshots, query.text)?;
     if meaning.is_some() {
         ranked.mode = query.mode;
@@ -83,7 +85,9 @@ pub fn rank<T>(
         let is_exhausted = hits.len() < depth;
         hits.retain(|hit| tried.insert(hit.key));
         let mut results = fetch(&hits.iter().map(|hit| hit.key).collect::<Vec<_>>())?;
-        ranked.results.extend(hits.iter().filter_map(|hit| Some((results.remove(&hit.key)?, hit.score))));
+        ranked
+            .results
+            .extend(hits.iter().filter_map(|hit| Some((results.remove(&hit.key)?, hit.score))));
         if is_exhausted {
             break;
         }
@@ -105,7 +109,11 @@ fn hybrid(scores: &Scores, meaning: &Meaning, fusion: Fusion, depth: usize) -> V
     let pool = depth.max(POOL);
     let mut hits = fusion.fuse(
         &Side { best: &scores.best(pool), score: &|key| Some(scores.of(key)), floor: 0.0 },
-        &Side { best: &meaning.best(pool), score: &|key| meaning.similarity(key), floor: meaning.floor() },
+        &Side {
+            best: &meaning.best(pool),
+            score: &|key| meaning.similarity(key),
+            floor: meaning.floor(),
+        },
     );
     Hit::keep_best(&mut hits, depth);
     hits
@@ -119,7 +127,12 @@ struct Meaning {
 
 impl Meaning {
     /// `None` if the search is to go by keywords.
-    fn of(indexes: &[(&Index, &dyn Corpus)], models: &Models, query: &Query, pending: &mut usize) -> Result<Option<Self>> {
+    fn of(
+        indexes: &[(&Index, &dyn Corpus)],
+        models: &Models,
+        query: &Query,
+        pending: &mut usize,
+    ) -> Result<Option<Self>> {
         let model = match query.mode {
             Mode::Keyword => None,
             Mode::Hybrid => models.get()?,
@@ -130,7 +143,9 @@ impl Meaning {
         for (index, corpus) in indexes {
             // With no keywords to fall back on, a partial answer would be a wrong one.
             let coverage = match query.mode {
-                Mode::Vector => index.vectors.complete(*corpus, &model, &crate::base::progress::Silent)?,
+                Mode::Vector => {
+                    index.vectors.complete(*corpus, &model, &crate::base::progress::Silent)?
+                }
                 _ => index.vectors.soon(*corpus, &model)?,
             };
             *pending += coverage.pending;
@@ -145,7 +160,10 @@ impl Meaning {
 
     fn best(&self, limit: usize) -> Vec<Hit> {
         let nearest = self.sets.iter().flat_map(|set| set.nearest(&self.query, limit));
-        let mut hits = nearest.filter(|(_, score)| *score >= UNRELATED_BELOW).map(|(key, score)| Hit { key, score }).collect();
+        let mut hits = nearest
+            .filter(|(_, score)| *score >= UNRELATED_BELOW)
+            .map(|(key, score)| Hit { key, score })
+            .collect();
         Hit::keep_best(&mut hits, limit);
         hits
     }
@@ -157,7 +175,8 @@ impl Meaning {
     /// The mean similarity. In a handful of texts the match itself makes up much of that, so the
     /// mean is drawn towards zero.
     fn floor(&self) -> f32 {
-        let total: f32 = self.sets.iter().map(|set| set.mean_similarity(&self.query) * set.len() as f32).sum();
+        let total: f32 =
+            self.sets.iter().map(|set| set.mean_similarity(&self.query) * set.len() as f32).sum();
         total / (self.sets.iter().map(|set| set.len()).sum::<usize>() + 20) as f32
     }
 }

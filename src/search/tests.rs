@@ -24,8 +24,16 @@ impl Notes {
         self.0.borrow_mut().insert(Digest::of(text).short(), text.to_owned());
     }
 
-    fn find(&self, index: &Index, models: &Models, text: &str, mode: Mode) -> Result<(Vec<String>, Mode)> {
-        let fetch = |keys: &[Key]| Ok(keys.iter().map(|key| (*key, self.0.borrow()[key].clone())).collect());
+    fn find(
+        &self,
+        index: &Index,
+        models: &Models,
+        text: &str,
+        mode: Mode,
+    ) -> Result<(Vec<String>, Mode)> {
+        let fetch = |keys: &[Key]| {
+            Ok(keys.iter().map(|key| (*key, self.0.borrow()[key].clone())).collect())
+        };
         let ranked = rank(&[(index, self)], models, &Query { text, mode, limit: 5 }, fetch)?;
         Ok((ranked.results.into_iter().map(|(text, _)| text).collect(), ranked.mode))
     }
@@ -68,8 +76,10 @@ fn damage_every_file(folder: &Path, damage: fn(&mut Vec<u8>)) {
     }
 }
 
-const DAMAGE: [fn(&mut Vec<u8>); 2] =
-    [|bytes| bytes.truncate(bytes.len() / 2), |bytes| bytes.iter_mut().step_by(7).for_each(|byte| *byte ^= 1)];
+const DAMAGE: [fn(&mut Vec<u8>); 2] = [
+    |bytes| bytes.truncate(bytes.len() / 2),
+    |bytes| bytes.iter_mut().step_by(7).for_each(|byte| *byte ^= 1),
+];
 
 const CAR: &str = "Change the oil of your automobile twice a year.";
 const SOUP: &str = "Simmer the lentils with cumin.";
@@ -77,18 +87,33 @@ const SOUP: &str = "Simmer the lentils with cumin.";
 #[test]
 fn queries_are_plain_text_in_any_script() {
     let root = tempfile::tempdir().unwrap();
-    let texts = ["fn parseHttpReply()", "緑茶は七十度のお湯で淹れます", "데이터베이스를 백업합니다", "merging branches"];
-    let (notes, index, models) = (Notes::of(&texts), Index::new(root.path().join("index")), no_model(root.path()));
-    for (query, text) in ["http_reply", "緑茶", "데이터베이스", "title:\"merged\" AND (-"].into_iter().zip(texts) {
-        assert_eq!(notes.find(&index, &models, query, Mode::Hybrid).unwrap(), (vec![text.to_owned()], Mode::Keyword));
+    let texts = [
+        "fn parseHttpReply()",
+        "緑茶は七十度のお湯で淹れます",
+        "데이터베이스를 백업합니다",
+        "merging branches",
+    ];
+    let (notes, index, models) =
+        (Notes::of(&texts), Index::new(root.path().join("index")), no_model(root.path()));
+    for (query, text) in
+        ["http_reply", "緑茶", "데이터베이스", "title:\"merged\" AND (-"].into_iter().zip(texts)
+    {
+        assert_eq!(
+            notes.find(&index, &models, query, Mode::Hybrid).unwrap(),
+            (vec![text.to_owned()], Mode::Keyword)
+        );
     }
-    assert_eq!(notes.find(&index, &models, "x", Mode::Vector).unwrap_err().code, Code::ModelMissing);
+    assert_eq!(
+        notes.find(&index, &models, "x", Mode::Vector).unwrap_err().code,
+        Code::ModelMissing
+    );
 }
 
 #[test]
 fn an_index_follows_its_corpus_and_outlives_damage() {
     let root = tempfile::tempdir().unwrap();
-    let (notes, folder, models) = (Notes::of(&[CAR]), root.path().join("index"), no_model(root.path()));
+    let (notes, folder, models) =
+        (Notes::of(&[CAR]), root.path().join("index"), no_model(root.path()));
     let running = Index::new(folder.clone());
     let found = |index: &Index, query| notes.find(index, &models, query, Mode::Keyword).unwrap().0;
     assert_eq!(found(&running, "oil"), [CAR]);
@@ -111,16 +136,25 @@ fn rejected_keys_do_not_use_up_the_limit() {
     (0..60).for_each(|n| notes.add(&format!("soup {n}")));
     let is_long = |key: &&Key| notes.0.borrow()[key].len() > 20;
     let fetch = |keys: &[Key]| Ok(keys.iter().filter(is_long).map(|key| (*key, ())).collect());
-    let (index, query) = (Index::new(root.path().join("index")), Query { text: "soup", mode: Mode::Keyword, limit: 1 });
-    assert_eq!(rank(&[(&index, &notes)], &no_model(root.path()), &query, fetch).unwrap().results.len(), 1);
+    let (index, query) = (
+        Index::new(root.path().join("index")),
+        Query { text: "soup", mode: Mode::Keyword, limit: 1 },
+    );
+    assert_eq!(
+        rank(&[(&index, &notes)], &no_model(root.path()), &query, fetch).unwrap().results.len(),
+        1
+    );
 }
 
 #[test]
 #[ignore = "needs the model"]
 fn meaning_finds_what_shares_no_word_and_outlives_damage() {
     let root = tempfile::tempdir().unwrap();
-    let (notes, folder, models) = (Notes::of(&[CAR, SOUP]), root.path().join("index"), real_model(root.path()));
-    let find = |mode| notes.find(&Index::new(folder.clone()), &models, "vehicle maintenance", mode).unwrap();
+    let (notes, folder, models) =
+        (Notes::of(&[CAR, SOUP]), root.path().join("index"), real_model(root.path()));
+    let find = |mode| {
+        notes.find(&Index::new(folder.clone()), &models, "vehicle maintenance", mode).unwrap()
+    };
     assert_eq!(find(Mode::Keyword), (Vec::new(), Mode::Keyword));
     for damage in DAMAGE {
         for mode in [Mode::Vector, Mode::Hybrid] {

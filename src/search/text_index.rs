@@ -174,7 +174,13 @@ impl Snapshot {
 
 impl Segment {
     pub fn position(&self, key: Key) -> Option<usize> {
-        let all = || self.keys.iter().zip(0..).filter_map(|(key, position)| Some(((*key)?, position))).collect();
+        let all = || {
+            self.keys
+                .iter()
+                .zip(0..)
+                .filter_map(|(key, position)| Some(((*key)?, position)))
+                .collect()
+        };
         self.positions.get_or_init(all).get(&key).copied()
     }
 

@@ -43,17 +43,29 @@ impl VectorIndex {
         self.catch_up(corpus, model, Some(Instant::now()), &Silent)
     }
 
-    pub fn complete(&self, corpus: &dyn Corpus, model: &Model, progress: &dyn Progress) -> Result<Coverage> {
+    pub fn complete(
+        &self,
+        corpus: &dyn Corpus,
+        model: &Model,
+        progress: &dyn Progress,
+    ) -> Result<Coverage> {
         self.catch_up(corpus, model, None, progress)
     }
 
     /// `hurried_since` is when a search began to wait, or `None` to take as long as it takes.
-    fn catch_up(&self, corpus: &dyn Corpus, model: &Model, hurried_since: Option<Instant>, progress: &dyn Progress) -> Result<Coverage> {
+    fn catch_up(
+        &self,
+        corpus: &dyn Corpus,
+        model: &Model,
+        hurried_since: Option<Instant>,
+        progress: &dyn Progress,
+    ) -> Result<Coverage> {
         let is_past = |allowance| hurried_since.is_some_and(|since| since.elapsed() > allowance);
         let mut waiting = None;
         loop {
             let generation = corpus.generation()?;
-            let latest = hold(&self.latest).clone().filter(|(id, _)| *id == model.id()).map(|(_, set)| set);
+            let latest =
+                hold(&self.latest).clone().filter(|(id, _)| *id == model.id()).map(|(_, set)| set);
             if latest.as_ref().is_some_and(|set| set.generation() == Some(generation)) {
                 return Ok(Coverage { set: latest, pending: 0 });
             }
@@ -66,12 +78,21 @@ impl VectorIndex {
                 let pending = corpus.keys()?.iter().filter(|key| !embedded.contains(key)).count();
                 return Ok(Coverage { set: latest, pending });
             }
-            waiting.get_or_insert_with(|| progress.start("Waiting for another spm to finish embedding"));
+            waiting.get_or_insert_with(|| {
+                progress.start("Waiting for another spm to finish embedding")
+            });
             std::thread::sleep(Duration::from_millis(10));
         }
     }
 
-    fn embed(&self, corpus: &dyn Corpus, model: &Model, generation: Generation, must_stop: &dyn Fn() -> bool, progress: &dyn Progress) -> Result<Coverage> {
+    fn embed(
+        &self,
+        corpus: &dyn Corpus,
+        model: &Model,
+        generation: Generation,
+        must_stop: &dyn Fn() -> bool,
+        progress: &dyn Progress,
+    ) -> Result<Coverage> {
         let mut set = self.publish(model, VectorSet::open(&self.folder, DIMENSIONS, model.id()));
         if set.generation() == Some(generation) {
             return Ok(Coverage { set: Some(set), pending: 0 });
@@ -90,7 +111,10 @@ impl VectorIndex {
                 break;
             }
             if saved.elapsed() > SAVE_EVERY {
-                set = self.publish(model, set.update(&std::mem::take(&mut added), &std::mem::take(&mut removed), None)?);
+                set = self.publish(
+                    model,
+                    set.update(&std::mem::take(&mut added), &std::mem::take(&mut removed), None)?,
+                );
                 saved = Instant::now();
             }
         }
@@ -104,12 +128,20 @@ impl VectorIndex {
     }
 }
 
-fn embed_batch(corpus: &dyn Corpus, model: &Model, keys: &[Key]) -> Result<Vec<(Key, Vec<Vec<f32>>)>> {
+fn embed_batch(
+    corpus: &dyn Corpus,
+    model: &Model,
+    keys: &[Key],
+) -> Result<Vec<(Key, Vec<Vec<f32>>)>> {
     let (mut present, mut gists) = (Vec::new(), Vec::new());
     for &key in keys {
         let Some(entry) = corpus.entry(key)? else { continue };
         present.push(key);
         gists.push(corpus.gist(entry));
     }
-    Ok(present.into_iter().zip(model.embed_all(&gists)?).map(|(key, vector)| (key, vec![vector])).collect())
+    Ok(present
+        .into_iter()
+        .zip(model.embed_all(&gists)?)
+        .map(|(key, vector)| (key, vec![vector]))
+        .collect())
 }

@@ -133,7 +133,12 @@ impl Library {
     }
 
     /// The enabled skills whose text best matches a query.
-    pub fn rank(&self, models: &Models, query: &Query, wanted: &dyn Fn(&Installed) -> bool) -> Result<Ranked<Installed>> {
+    pub fn rank(
+        &self,
+        models: &Models,
+        query: &Query,
+        wanted: &dyn Fn(&Installed) -> bool,
+    ) -> Result<Ranked<Installed>> {
         search::rank(&self.indexes().collect::<Vec<_>>(), models, query, |keys| {
             let (mut found, mut hiding) = (HashMap::new(), HashSet::new());
             for (position, store) in self.stores().enumerate() {

@@ -45,7 +45,8 @@ impl Listing {
     pub fn scan(folder: &Path) -> Result<Self> {
         let mut files = BTreeMap::new();
         // A file where the folder should be is listed under the empty path.
-        let paths = if folder.is_file() { vec![RelPath::default()] } else { paths(folder, usize::MAX)? };
+        let paths =
+            if folder.is_file() { vec![RelPath::default()] } else { paths(folder, usize::MAX)? };
         for path in paths {
             let file = path.under(folder);
             let state = match fs_err::symlink_metadata(&file).if_found()? {

@@ -172,7 +172,12 @@ impl Catalogues {
     }
 
     /// The best matches in every cached catalogue.
-    pub fn rank(&self, models: &Models, query: &Query, wanted: &dyn Fn(&Listed) -> bool) -> Result<Ranked<Listed>> {
+    pub fn rank(
+        &self,
+        models: &Models,
+        query: &Query,
+        wanted: &dyn Fn(&Listed) -> bool,
+    ) -> Result<Ranked<Listed>> {
         let fetch = |keys: &[Key]| {
             let mut listed =
                 self.select("key IN (SELECT value FROM json_each(?))", [Json(keys)])?;

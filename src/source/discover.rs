@@ -152,9 +152,13 @@ fn locate(source: &Source, skipped: &mut Vec<Skipped>) -> Result<Vec<Located>> {
                 }
             }
         }
-        for (link, _) in children.iter().filter(|(path, kind)| *kind == Kind::Link && tree.links_to_outside_skill(path)) {
-            let cause = Error::new(Code::InvalidSkill, "its folder is a link that leaves the source")
-                .hint("name the link itself as the source");
+        for (link, _) in children
+            .iter()
+            .filter(|(path, kind)| *kind == Kind::Link && tree.links_to_outside_skill(path))
+        {
+            let cause =
+                Error::new(Code::InvalidSkill, "its folder is a link that leaves the source")
+                    .hint("name the link itself as the source");
             skipped.extend(link.resolve("SKILL.md").map(|path| Skipped::new(path, cause)));
         }
         let is_own = |name| !tree::is_git_data(name) && !FOREIGN.contains(&name);

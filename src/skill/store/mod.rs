@@ -67,7 +67,10 @@ impl Receipt {
         let source = self.origin.to_string();
         let owner = self.origin.commit().and_then(|_| source.rsplit(['/', ':']).nth(1));
         let registry = self.origin.registry.as_ref().map(Name::as_str);
-        let mut known = [self.card.author.as_deref(), registry, owner].into_iter().flatten().filter_map(Name::slug);
+        let mut known = [self.card.author.as_deref(), registry, owner]
+            .into_iter()
+            .flatten()
+            .filter_map(Name::slug);
         Name::slug(author).is_some_and(|author| known.any(|name| name == author))
     }
 

@@ -1,0 +1,36 @@
+//! Vectors at one byte for each dimension.
+
+use super::kernels::padded;
+
+#[derive(Clone, Copy)]
+pub struct Bytes<'a> {
+    /// Rows of `width` values, never -128.
+    pub codes: &'a [i8],
+    pub width: usize,
+    /// What a code of 1 stands for.
+    pub step: f32,
+}
+
+impl<'a> Bytes<'a> {
+    pub fn rows(self) -> usize {
+        self.codes.len() / self.width
+    }
+
+    pub fn row(self, row: u32) -> &'a [i8] {
+        &self.codes[row as usize * self.width..][..self.width]
+    }
+}
+
+/// The codes and their step.
+pub fn encode(vectors: &[&[f32]], dimensions: usize) -> (Vec<i8>, f32) {
+    let values = vectors.iter().copied().flatten();
+    let step = values.fold(f32::EPSILON, |largest, value| largest.max(value.abs())) / 127.0;
+    let mut codes = vec![0; vectors.len() * padded(dimensions)];
+    for (row, vector) in codes.chunks_exact_mut(padded(dimensions)).zip(vectors) {
+        for (code, value) in row.iter_mut().zip(*vector) {
+            // Rounds without the library call that `round` is on baseline x86-64.
+            *code = (value / step + 0.5f32.copysign(*value)) as i8;
+        }
+    }
+    (codes, step)
+}

@@ -1,0 +1,174 @@
+//! Nearest neighbours among keyed unit vectors, in memory-mapped files.
+//!
+//! A set is a few segments, which never change once written, and a manifest that names them and
+//! marks their removed rows. An update writes at most one segment and then replaces the manifest,
+//! so a kill leaves the old set or the new one, and other processes' maps stay valid.
+//!
+//! A search narrows in three steps: sign bits or a graph propose rows, their 8-bit copies make a
+//! shortlist, and the vectors themselves give the scores.
+
+mod bytes;
+mod graph;
+mod kernels;
+mod manifest;
+mod segment;
+mod shortlist;
+mod signs;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::{Generation, Key};
+use crate::base::error::{Error, Result};
+use kernels::Kernels;
+use manifest::Manifest;
+use segment::Segment;
+use shortlist::Shortlist;
+
+/// A set of up to this many vectors is searched exactly, and keeps nothing that was removed.
+const SMALL: usize = 2048;
+/// A segment of this many vectors gets a graph. `docs/performance.md` measures the crossover.
+const GRAPH_FROM: usize = 200_000;
+
+/// The set as it was when opened. Hold a lock on the folder around `open` and `update`.
+#[derive(Clone)]
+pub struct VectorSet {
+    folder: PathBuf,
+    graph_from: usize,
+    manifest: Manifest,
+}
+
+impl VectorSet {
+    /// A set that is missing, damaged, or of another format or model opens as empty.
+    pub fn open(folder: &Path, dimensions: usize, model: u64) -> Self {
+        Self::open_with_graph_from(folder, dimensions, model, GRAPH_FROM)
+    }
+
+    /// As `open`, with another crossover, so that the scan and the graph can be compared.
+    pub fn open_with_graph_from(folder: &Path, dimensions: usize, model: u64, rows: usize) -> Self {
+        let empty = Manifest { dimensions, model, generation: None, segments: Vec::new() };
+        let manifest = Manifest::read(folder, dimensions, model).unwrap_or(empty);
+        Self { folder: folder.to_owned(), graph_from: rows, manifest }
+    }
+
+    pub fn generation(&self) -> Option<Generation> {
+        self.manifest.generation
+    }
+
+    /// Each key once.
+    pub fn keys(&self) -> impl Iterator<Item = Key> {
+        self.segments().flat_map(|segment| segment.entries().map(|(key, _)| key))
+    }
+
+    /// The number of vectors, which may be several for a key.
+    pub fn len(&self) -> usize {
+        self.segments().map(Segment::len).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Stores this snapshot without `removed` and with `added`, whose keys replace any that it has.
+    pub fn update(
+        &self,
+        added: &[(Key, Vec<Vec<f32>>)],
+        removed: &HashSet<Key>,
+        generation: Option<Generation>,
+    ) -> Result<Self> {
+        let Manifest { dimensions, model, .. } = self.manifest;
+        let added: BTreeMap<_, _> = added.iter().map(|(key, vectors)| (*key, vectors)).collect();
+        let mut rows: Vec<(Key, &[f32])> = Vec::new();
+        for (key, vectors) in &added {
+            rows.extend(vectors.iter().map(|vector| (*key, vector.as_slice())));
+        }
+        if !rows.iter().all(|(_, vector)| self.fits(vector)) {
+            return Err(Error::internal(format!("a vector is not {dimensions} finite numbers")));
+        }
+
+        let mut segments = self.manifest.segments.clone();
+        for segment in &mut segments {
+            removed.iter().chain(added.keys()).for_each(|key| segment.remove(*key));
+        }
+        let (mut segments, merged) = self.split_for_merge(segments, rows.len());
+        rows.extend(merged.iter().flat_map(Segment::live_rows));
+        rows.sort_by_key(|(key, _)| *key);
+
+        fs_err::create_dir_all(&self.folder)?;
+        if !rows.is_empty() {
+            let with_graph = rows.len() >= self.graph_from;
+            segments.push(Segment::write(&self.folder, dimensions, &rows, with_graph)?);
+        }
+        let manifest = Manifest { dimensions, model, generation, segments };
+        manifest.write(&self.folder)?;
+        Ok(Self { folder: self.folder.clone(), graph_from: self.graph_from, manifest })
+    }
+
+    /// The best `k` keys, best first, each with the exact cosine of its best vector.
+    pub fn nearest(&self, query: &[f32], k: usize) -> Vec<(Key, f32)> {
+        if k == 0 || !self.fits(query) {
+            return Vec::new();
+        }
+        let scored = |segment: &Segment, (key, rows)| {
+            (key, segment.similarities(rows, query).fold(f32::MIN, f32::max))
+        };
+        let mut found = Vec::new();
+        if self.len() <= SMALL.max(k.saturating_mul(16)) {
+            for segment in self.segments() {
+                found.extend(segment.entries().map(|entry| scored(segment, entry)));
+            }
+        } else {
+            let mut shortlist = Shortlist::new(query, k);
+            self.segments().for_each(|segment| segment.search(query, &mut shortlist));
+            let finalists = shortlist.finish().into_iter();
+            found.extend(finalists.map(|(segment, row)| scored(segment, segment.entry_at(row))));
+        }
+        found.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        found.truncate(k);
+        found
+    }
+
+    /// The exact cosine of each of the key's vectors, in their order.
+    pub fn similarities(&self, key: Key, query: &[f32]) -> impl Iterator<Item = f32> {
+        self.segments().flat_map(move |segment| segment.similarities(segment.rows_of(key), query))
+    }
+
+    /// The mean of the query's cosines with all the vectors, or 0 if there are none.
+    pub fn mean_similarity(&self, query: &[f32]) -> f32 {
+        let dot = Kernels::best().dot;
+        let total: f32 = self.segments().map(|segment| dot(&segment.state.sum, query)).sum();
+        total / self.len().max(1) as f32
+    }
+
+    fn segments(&self) -> impl Iterator<Item = &Segment> {
+        self.manifest.segments.iter()
+    }
+
+    fn fits(&self, vector: &[f32]) -> bool {
+        vector.len() == self.manifest.dimensions && vector.iter().all(|value| value.is_finite())
+    }
+
+    /// The segments that stay, largest first, and those to be rewritten with `added` new rows.
+    ///
+    /// Sizes grow geometrically, so both the segments and the rewrites of a row are few.
+    fn split_for_merge(&self, all: Vec<Segment>, added: usize) -> (Vec<Segment>, Vec<Segment>) {
+        let small = all.iter().map(Segment::len).sum::<usize>() <= SMALL;
+        let (mut merged, mut kept): (Vec<_>, Vec<_>) = all.into_iter().partition(|segment| {
+            let wasteful = segment.removed() > if small { 0 } else { segment.len() / 4 };
+            // Another process may have merged the file away since this snapshot was opened.
+            wasteful || !segment.is_stored_in(&self.folder)
+        });
+        kept.sort_by_key(|segment| Reverse(segment.len()));
+        let mut rows = added + merged.iter().map(Segment::len).sum::<usize>();
+        // A graph is costly to build again, so it waits for as many rows as it has.
+        let reach = |segment: &Segment| if segment.state.has_graph { 1 } else { 3 };
+        while let Some(next) = kept.pop_if(|next| next.len() <= rows * reach(next)) {
+            rows += next.len();
+            merged.push(next);
+        }
+        (kept, merged)
+    }
+}

@@ -1,0 +1,93 @@
+//! The best keys so far by their 8-bit scores, gathered over all segments.
+
+use super::Key;
+use super::bytes::{self, Bytes};
+use super::kernels::{Kernels, prefetch};
+use super::segment::Segment;
+
+/// How many rows are being fetched from memory while one is scored.
+const AHEAD: usize = 8;
+
+pub struct Shortlist<'a> {
+    query: Vec<i8>,
+    step: f32,
+    k: usize,
+    /// The best `k` keys, best first.
+    best: Vec<(f32, Key)>,
+    /// Rows that rounding may have kept from the best, each with the most that it can score.
+    contenders: Vec<(f32, &'a Segment, usize)>,
+}
+
+impl<'a> Shortlist<'a> {
+    pub fn new(query: &[f32], k: usize) -> Self {
+        let (query, step) = bytes::encode(&[query], query.len());
+        let (best, contenders) = (Vec::with_capacity(k + 1), Vec::with_capacity(4 * k));
+        Self { query, step, k, best, contenders }
+    }
+
+    pub fn query(&self) -> &[i8] {
+        &self.query
+    }
+
+    pub fn k(&self) -> usize {
+        self.k
+    }
+
+    /// The score to beat.
+    pub fn floor(&self) -> f32 {
+        self.best.get(self.k - 1).map_or(f32::MIN, |(score, _)| *score)
+    }
+
+    pub fn score(&self, bytes: Bytes, row: u32) -> f32 {
+        (Kernels::best().dot_bytes)(&self.query, bytes.row(row)) as f32 * self.step * bytes.step
+    }
+
+    /// Scores those of `rows` that are live and whose `bound` still reaches the floor.
+    pub fn consider(
+        &mut self,
+        segment: &'a Segment,
+        bytes: Bytes,
+        rows: &[u32],
+        bound: impl Fn(u32) -> f32,
+    ) {
+        // About four standard deviations of the rounding error.
+        let margin = self.step.hypot(bytes.step) * 1.2;
+        rows.iter().take(AHEAD).for_each(|row| prefetch(bytes.row(*row)));
+        for (position, &row) in rows.iter().enumerate() {
+            let floor = self.floor();
+            if let Some(&next) = rows.get(position + AHEAD).filter(|next| bound(**next) >= floor) {
+                prefetch(bytes.row(next));
+            }
+            if bound(row) < floor || !segment.is_live(row as usize) {
+                continue;
+            }
+            let score = self.score(bytes, row);
+            if score + margin >= floor {
+                self.contenders.push((score + margin, segment, row as usize));
+                self.rank(score, segment.key(row as usize));
+            }
+        }
+    }
+
+    /// One row of each key that deserves an exact score.
+    pub fn finish(self) -> Vec<(&'a Segment, usize)> {
+        let floor = self.floor();
+        let close = self.contenders.into_iter().filter(|(most, ..)| *most >= floor);
+        let mut rows: Vec<_> = close.map(|(_, segment, row)| (segment, row)).collect();
+        rows.iter().for_each(|(segment, row)| segment.prefetch_vector(*row));
+        rows.sort_unstable_by_key(|(segment, row)| segment.key(*row));
+        rows.dedup_by_key(|(segment, row)| segment.key(*row));
+        rows
+    }
+
+    fn rank(&mut self, score: f32, key: Key) {
+        if let Some(position) = self.best.iter().position(|(_, other)| *other == key) {
+            if self.best[position].0 >= score {
+                return;
+            }
+            self.best.remove(position);
+        }
+        self.best.insert(self.best.partition_point(|(other, _)| *other >= score), (score, key));
+        self.best.truncate(self.k);
+    }
+}
