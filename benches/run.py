@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
-from harness import machine, report
+from harness import machine, model, report
 from harness.context import Context
 from harness.corpus import Corpus
 from harness.errors import BenchError, require
@@ -50,6 +50,8 @@ def isolate(arguments: argparse.Namespace) -> NoReturn:
     for name in arguments.suites:
         for peer in SUITES[name].peers:
             peer.install(arguments.peers.resolve())
+    if any(SUITES[name].needs_model for name in arguments.suites):
+        model.pull(arguments.spm.resolve(), arguments.peers.resolve())
     flags = "-n" if os.geteuid() == 0 else "-rn"
     os.execvp("unshare", ["unshare", flags, sys.executable, __file__, "--isolated", *sys.argv[1:]])
 

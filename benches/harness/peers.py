@@ -25,6 +25,10 @@ class Peer:
     def program(self, peers: Path) -> Path:
         return self._folder(peers) / ("bin" if self.registry == "pypi" else "node_modules/.bin") / self.package
 
+    def python(self, peers: Path) -> Path:
+        """The interpreter that can import a peer that is a library."""
+        return self._folder(peers) / "bin/python"
+
     def install(self, peers: Path) -> None:
         """Installs the peer under `peers`, unless an earlier run finished doing so."""
         folder = self._folder(peers)
@@ -51,4 +55,5 @@ class Peer:
 
 
 SKILLPORT = Peer("pypi", "skillport-mcp", "1.1.2", pins=("fastmcp==4.2.10", "lancedb==0.42.1"))
+ONNXRUNTIME = Peer("pypi", "onnxruntime", "1.32.0", pins=("numpy==2.4.6", "tokenizers==0.23.3"))
 VERCEL_SKILLS = Peer("npm", "skills", "1.7.4")

@@ -4,16 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.context import Context
-from harness.peers import SKILLPORT, VERCEL_SKILLS, Peer
+from harness.peers import ONNXRUNTIME, SKILLPORT, VERCEL_SKILLS, Peer
 from harness.report import Row
 
-from . import install, listing, scale, serve
+from . import embedding, install, listing, scale, serve
 
 
 @dataclass(frozen=True)
 class Suite:
     run: Callable[[Context], list[Row]]
     peers: tuple[Peer, ...] = ()
+    needs_model: bool = False
 
 
 SUITES = {
@@ -21,4 +22,5 @@ SUITES = {
     "scale": Suite(scale.run),
     "install": Suite(install.run),
     "list": Suite(listing.run, (VERCEL_SKILLS,)),
+    "embedding": Suite(embedding.run, (ONNXRUNTIME,), needs_model=True),
 }

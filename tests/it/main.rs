@@ -12,6 +12,7 @@ mod feedback;
 mod git;
 mod install;
 mod layers;
+mod model;
 mod reading;
 mod registries;
 mod serve;

@@ -105,3 +105,11 @@ pub fn column<'a>(list: &'a Value, key: &str) -> Vec<&'a str> {
 pub fn mentions(whole: impl std::fmt::Display, part: &str) {
     assert!(whole.to_string().contains(part), "no `{part}` in {whole}");
 }
+
+/// A value for `SPM_MODEL`, for the ignored tests that `.ci/run` runs.
+#[expect(clippy::disallowed_methods, reason = "the model is too large to commit")]
+pub fn real_model() -> PathBuf {
+    let folder = std::env::var_os("SPM_TEST_MODEL");
+    let folder = folder.expect("set SPM_TEST_MODEL to a folder from `spm model pull --to DIR`");
+    dunce::canonicalize(folder).unwrap()
+}
