@@ -18,7 +18,6 @@ from harness.timing import deadline
 from suites import SUITES
 
 TARGET = Path(__file__).resolve().parent.parent / "target"
-SUITE_SECONDS = 600
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -31,6 +30,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--peers", type=Path, default=TARGET / "peers", metavar="DIR", help="where peers go (default: target/peers)"
     )
+    parser.add_argument("--model", type=Path, metavar="DIR", help="from `spm model pull --to`; adds hybrid search")
+    parser.add_argument("--chunks", type=int, default=100_000, metavar="N", help="for keywords (default: 100000)")
+    parser.add_argument("--embedded-chunks", type=int, default=5000, metavar="N", help="for hybrid (default: 5000)")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample to this file")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -62,12 +64,14 @@ def measure(arguments: argparse.Namespace) -> int:
     failures: dict[str, str] = {}
     corpus = Corpus(arguments.skills.resolve())
     with tempfile.TemporaryDirectory(prefix="spm-bench-") as scratch:
-        context = Context(arguments.spm.resolve(), arguments.peers.resolve(), corpus, Path(scratch))
+        model = arguments.model.resolve() if arguments.model else None
+        sizes = arguments.chunks, arguments.embedded_chunks
+        context = Context(arguments.spm.resolve(), arguments.peers.resolve(), corpus, Path(scratch), model, *sizes)
         hardware = machine.describe(context.sandbox(), context.spm)
         for name in arguments.suites:
             began = time.monotonic()
             try:
-                with deadline(SUITE_SECONDS):
+                with deadline(SUITES[name].seconds):
                     results[name] = SUITES[name].run(context)
             except BenchError as error:
                 failures[name] = str(error)

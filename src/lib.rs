@@ -6,6 +6,7 @@
 mod base;
 mod cli;
 mod client;
+mod docs;
 mod mcp;
 mod ops;
 mod search;

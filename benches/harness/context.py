@@ -14,6 +14,9 @@ class Context:
     peers: Path
     corpus: Corpus
     scratch: Path
+    model: Path | None
+    chunks: int
+    embedded_chunks: int
 
     def folder(self) -> Path:
         """A new empty folder, removed when the run ends."""

@@ -61,6 +61,10 @@ class Client:
         require(not result.get("isError"), f"{tool} {arguments} failed: {result['content']}")
         return Reply(answered - sent, [block["text"] for block in result["content"]])
 
+    def ping(self) -> float:
+        sent, answered, _ = self._request("ping", {})
+        return answered - sent
+
     def peak_bytes(self) -> int:
         """The most memory the server has had resident so far."""
         status = Path(f"/proc/{self._process.pid}/status").read_text()

@@ -7,7 +7,7 @@ from harness.context import Context
 from harness.peers import ONNXRUNTIME, SKILLPORT, VERCEL_SKILLS, Peer
 from harness.report import Row
 
-from . import embedding, install, listing, scale, serve
+from . import documents, embedding, install, listing, scale, serve
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Suite:
     run: Callable[[Context], list[Row]]
     peers: tuple[Peer, ...] = ()
     needs_model: bool = False
+    seconds: int = 600
 
 
 SUITES = {
@@ -23,4 +24,5 @@ SUITES = {
     "install": Suite(install.run),
     "list": Suite(listing.run, (VERCEL_SKILLS,)),
     "embedding": Suite(embedding.run, (ONNXRUNTIME,), needs_model=True),
+    "documents": Suite(documents.run, seconds=7200),
 }

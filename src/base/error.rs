@@ -18,6 +18,7 @@ pub enum Code {
     Declined,
     DigestMismatch,
     DiskFull,
+    DocumentNotFound,
     FileNotFound,
     GitFailed,
     HandEdited,

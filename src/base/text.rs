@@ -25,6 +25,16 @@ pub fn tokens(text: &str) -> usize {
     text.chars().map(quarter_tokens).sum::<usize>().div_ceil(4)
 }
 
+/// The longest start of `text` that has at most `limit` [`tokens`].
+pub fn prefix_within(text: &str, limit: usize) -> &str {
+    let mut quarters = 0;
+    let beyond = text.char_indices().find(|&(_, c)| {
+        quarters += quarter_tokens(c);
+        quarters > limit * 4
+    });
+    beyond.map_or(text, |(at, _)| &text[..at])
+}
+
 fn quarter_tokens(c: char) -> usize {
     match c.len_utf8() {
         1 => 1,

@@ -3,6 +3,7 @@
 mod bench;
 mod config;
 mod connect;
+mod docs;
 mod install;
 mod model;
 mod page;
@@ -123,6 +124,9 @@ enum Command {
     /// Manage the embedding model, which lets search go by meaning
     #[command(subcommand)]
     Model(model::Model),
+    /// Keep this workspace's documents searchable, for you and for models
+    #[command(subcommand)]
+    Docs(docs::Docs),
     /// Read the installed skills again and rebuild the search indexes
     Reindex,
     /// Read and change spm's settings
@@ -150,6 +154,7 @@ impl Command {
             Self::Stats { name } => ui.show(&ops::stats::stats(&context, name.as_deref())?),
             Self::Registry(command) => command.run(&context, ui),
             Self::Model(command) => command.run(&context, ui),
+            Self::Docs(command) => command.run(&context, ui),
             Self::Reindex => ui.show(&ops::reindex::reindex(&context)?),
             Self::Connect(command) => command.run(&context, ui),
             Self::Disconnect(command) => command.run(&context, ui),

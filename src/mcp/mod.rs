@@ -2,6 +2,8 @@
 
 mod approval;
 mod params;
+mod prompts;
+mod resources;
 mod server;
 mod session;
 mod stdio;

@@ -3,6 +3,7 @@
 //! Schemas stay flat, with one type to a property and no `$ref`, `anyOf` or null, because model
 //! APIs and clients reject or mangle each of those.
 
+use rmcp::model::PromptArgument;
 use serde_json::{Map, Value, json};
 
 use crate::base::error::{Code, Error, Result};
@@ -67,6 +68,10 @@ pub fn check(params: &[Param], mut given: Map<String, Value>) -> Result<Value> {
 }
 
 impl Param {
+    pub fn prompt_argument(&self) -> PromptArgument {
+        PromptArgument::new(self.name).with_description(self.about).with_required(self.required)
+    }
+
     fn schema(&self) -> Value {
         let mut schema = match self.kind {
             Kind::Text => json!({ "type": "string" }),

@@ -8,10 +8,10 @@ use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext, SubscriptionSink};
 use rmcp::{Peer, RoleServer, ServerHandler};
 
-use super::Session;
 use super::approval::{Approvals, Approved, Asked, call_identity};
 use super::tools::{self, Reply};
-use crate::base::error::{Error, Result};
+use super::{Session, prompts, resources};
+use crate::base::error::{Code, Error, Result};
 use crate::base::lock::hold;
 use crate::search::Generation;
 
@@ -118,14 +118,22 @@ async fn watch(server: Weak<Shared>) {
 }
 
 fn protocol_error(error: Error) -> ErrorData {
-    ErrorData::internal_error(error.message.clone(), serde_json::to_value(error).ok())
+    let (message, data) = (error.message.clone(), serde_json::to_value(&error).ok());
+    match error.code {
+        Code::InvalidArgument | Code::LimitExceeded => ErrorData::invalid_params(message, data),
+        _ => ErrorData::internal_error(message, data),
+    }
 }
 
 impl ServerHandler for Server {
     /// rmcp also calls this to check capabilities, so the instructions are added elsewhere.
     fn get_info(&self) -> ServerConfig {
-        let capabilities =
-            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        let capabilities = ServerCapabilities::builder()
+            .enable_prompts()
+            .enable_resources()
+            .enable_tools()
+            .enable_tool_list_changed()
+            .build();
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("spm", env!("CARGO_PKG_VERSION")))
     }
@@ -166,6 +174,44 @@ impl ServerHandler for Server {
         let is_this = |l: &Listener| matches!(l, Listener::Subscription(sink) if sink.id() == context.sink().id());
         hold(&self.0.listeners).retain(|listener| !is_this(listener));
         Ok(())
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Answer<ListResourcesResult> {
+        Ok(ListResourcesResult::with_all_items(resources::list(&self.0.session)))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Answer<ReadResourceResponse> {
+        let resource = resources::find(&self.0.session, &request.uri)
+            .map_err(|message| ErrorData::resource_not_found(message, None))?;
+        self.0.run(|session| resource.read(session)).await.map(Into::into).map_err(protocol_error)
+    }
+
+    async fn list_prompts(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Answer<ListPromptsResult> {
+        Ok(ListPromptsResult::with_all_items(prompts::list(&self.0.session)))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Answer<GetPromptResponse> {
+        let prompt = prompts::find(&self.0.session, &request.name)
+            .map_err(|message| ErrorData::invalid_params(message, None))?;
+        let arguments = request.arguments.unwrap_or_default();
+        let got = self.0.run(|session| prompt.get(session, arguments)).await;
+        got.map(Into::into).map_err(protocol_error)
     }
 
     async fn list_tools(

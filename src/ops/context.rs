@@ -8,6 +8,7 @@ use crate::base::error::Result;
 use crate::base::http::Http;
 use crate::base::progress::{Progress, Silent};
 use crate::base::settings::Settings;
+use crate::docs::Documents;
 use crate::search::model::Models;
 use crate::search::{Corpus, Index};
 use crate::skill::feedback::Feedback;
@@ -46,6 +47,7 @@ pub struct Context {
     pub library: Library,
     pub feedback: Feedback,
     pub catalogues: Catalogues,
+    pub documents: Documents,
 }
 
 impl Context {
@@ -53,10 +55,12 @@ impl Context {
         let dirs = env.dirs()?;
         let from_variable = || env.var_os("SPM_WORKSPACE").or(env.var_os("SPECMEM_WORKSPACE"));
         let workspace = setting.workspace.as_deref().or_else(|| from_variable().map(Path::new));
+        let workspace = env.absolute(workspace.unwrap_or(&env.cwd));
         Ok(Self {
             offline: setting.offline,
             interactive: setting.interactive,
-            workspace: env.absolute(workspace.unwrap_or(&env.cwd)),
+            documents: Documents::new(&dirs, &workspace),
+            workspace,
             progress: setting.progress,
             http: Http::new(setting.offline),
             models: Models::new(&env, &dirs),
@@ -70,7 +74,7 @@ impl Context {
 
     /// Every search index, with what it is derived from.
     pub fn indexes(&self) -> impl Iterator<Item = (&Index, &dyn Corpus)> {
-        self.library.indexes().chain([self.catalogues.index()])
+        self.library.indexes().chain([self.catalogues.index()]).chain(self.documents.index())
     }
 
     pub fn config_file(&self) -> PathBuf {

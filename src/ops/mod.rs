@@ -3,6 +3,7 @@
 pub mod config;
 pub mod connect;
 mod context;
+pub mod docs;
 pub mod feedback;
 pub mod index;
 pub mod install;

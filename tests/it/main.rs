@@ -6,6 +6,7 @@ mod approval;
 mod config;
 mod connect;
 mod conventions;
+mod documents;
 #[cfg(unix)]
 mod faults;
 mod feedback;

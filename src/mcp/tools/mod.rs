@@ -1,5 +1,6 @@
 //! The tools. Each is one handler and one row in its set's table.
 
+mod search;
 mod skills;
 
 use rmcp::model::{MetaObject, ToolAnnotations};
@@ -13,12 +14,15 @@ use super::params::{self, Param};
 use crate::base::error::Result;
 use crate::base::text;
 
-const TABLES: &[(Set, &[Tool])] = &[(Set::Skills, skills::TOOLS)];
+pub use search::TOKEN_LIMIT;
+
+const TABLES: &[(Set, &[Tool])] = &[(Set::Skills, skills::TOOLS), (Set::Search, search::TOOLS)];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Set {
     Skills,
+    Search,
     All,
 }
 
@@ -30,7 +34,7 @@ impl std::fmt::Display for Set {
 
 impl Set {
     pub(super) fn is_default(self) -> bool {
-        matches!(self, Self::Skills)
+        matches!(self, Self::Skills | Self::Search)
     }
 }
 
@@ -53,6 +57,7 @@ enum Effect {
     Reads,
     ReadsRegistries,
     Records,
+    Overwrites,
     Installs,
 }
 
@@ -117,6 +122,7 @@ impl Tool {
             Effect::Records | Effect::Installs => {
                 ToolAnnotations::new().read_only(false).destructive(false)
             }
+            Effect::Overwrites => ToolAnnotations::new().read_only(false).destructive(true),
         };
         let annotations = annotations
             .open_world(matches!(self.effect, Effect::ReadsRegistries | Effect::Installs));

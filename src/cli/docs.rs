@@ -1,0 +1,184 @@
+//! `spm docs`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+use clap::builder::RangedU64ValueParser;
+
+use super::page::Page;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::{Error, Result};
+use crate::base::text::{count, one_line, shorten, some_of};
+use crate::docs::context::Quoted;
+use crate::docs::{Id, Totals};
+use crate::ops::Context;
+use crate::ops::docs::{self, Added, Found, Removed, Status};
+use crate::search::{Mode, Query};
+
+const EXCERPT: usize = 240;
+const NO_MATCH: &str =
+    "`spm docs status` shows what this workspace holds; `spm docs add` adds to it";
+
+#[derive(Subcommand)]
+pub enum Docs {
+    /// Add files and folders, or bring them up to date
+    Add {
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// Find the documents that match, each with its best passage
+    Search {
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// Match by words, by meaning, or both
+        #[arg(long, value_enum, default_value = "hybrid")]
+        mode: Mode,
+        /// The most documents
+        #[arg(short = 'n', long, alias = "top-k", default_value_t = docs::RESULTS)]
+        #[arg(value_parser = within(1..=docs::MOST_RESULTS))]
+        limit: usize,
+    },
+    /// Print the passages that bear on a question, with their sources
+    Ask {
+        #[arg(required = true)]
+        question: Vec<String>,
+        /// The most passages
+        #[arg(short = 'n', long, alias = "top-k", default_value_t = docs::PASSAGES)]
+        #[arg(value_parser = within(1..=docs::MOST_PASSAGES))]
+        limit: usize,
+        /// The most tokens in all
+        #[arg(long, value_name = "TOKENS", default_value_t = docs::TOKEN_LIMIT)]
+        #[arg(value_parser = within(docs::TOKEN_LIMITS))]
+        token_limit: usize,
+    },
+    /// Forget documents; the files themselves stay
+    #[command(alias = "rm")]
+    Remove {
+        /// A file, a folder, or an ingested text's id
+        #[arg(required = true, value_name = "PATH|ID")]
+        targets: Vec<String>,
+    },
+    /// Show what this workspace holds and how it is searched
+    Status,
+}
+
+fn within(range: std::ops::RangeInclusive<i64>) -> RangedU64ValueParser<usize> {
+    (*range.start() as u64..=*range.end() as u64).into()
+}
+
+impl Docs {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        match self {
+            Self::Add { paths } => ui.show(&docs::add(context, &paths)?),
+            Self::Search { query, mode, limit } => {
+                ui.show(&docs::search(context, &Query { text: &query.join(" "), mode, limit })?)
+            }
+            Self::Ask { question, limit, token_limit } => {
+                ui.show(&docs::ask(context, &question.join(" "), limit, token_limit)?)
+            }
+            Self::Remove { targets } => ui.show(&docs::remove(context, &targets)?),
+            Self::Status => ui.show(&docs::status(context)?),
+        }
+    }
+}
+
+fn tell(page: &mut Page, verb: &str, ids: &[Id]) {
+    if !ids.is_empty() {
+        page.done(verb, format_args!("{}: {}", count(ids.len(), "document"), some_of(ids, 3)));
+    }
+}
+
+fn holdings(totals: Totals) -> String {
+    let Totals { documents, chunks } = totals;
+    format!("{} in {}", count(documents as usize, "document"), count(chunks as usize, "chunk"))
+}
+
+impl Render for Added {
+    fn render(&self, page: &mut Page) {
+        tell(page, "Added", &self.added);
+        tell(page, "Updated", &self.updated);
+        tell(page, "Removed", &self.removed);
+        if self.unchanged > 0 {
+            page.done("Kept", count(self.unchanged, "unchanged document"));
+        }
+        page.line(format_args!("This workspace has {}.", holdings(self.totals)));
+        for skipped in &self.skipped {
+            page.warn(format_args!("skipped {}: {}", one_line(&skipped.path), skipped.reason));
+        }
+        if self.is_fruitless() && self.skipped.is_empty() {
+            page.hint("no text was found; a hidden or ignored file is added only if you name it");
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        let first = self.skipped.first().filter(|_| self.is_fruitless())?;
+        let message = format!("nothing was added: {}: {}", first.path, first.reason);
+        Some(Error { hint: first.hint.clone(), ..Error::new(first.code, message) })
+    }
+}
+
+impl Added {
+    fn is_fruitless(&self) -> bool {
+        self.added.len() + self.updated.len() + self.removed.len() + self.unchanged == 0
+    }
+}
+
+impl Render for Found {
+    fn render(&self, page: &mut Page) {
+        for hit in &self.results {
+            page.heading(one_line(&format!("{} {}", hit.passage.source(), hit.passage.subject())));
+            page.line(shorten(&one_line(&hit.passage.text), EXCERPT));
+        }
+        let mode = mode_name(self.mode);
+        if self.results.is_empty() {
+            page.line(format_args!("No document matches. Mode: {mode}."));
+            page.hint(NO_MATCH);
+        } else {
+            page.line(format_args!("\n{}. Mode: {mode}.", count(self.results.len(), "document")));
+        }
+        if let Some(pending) = self.pending {
+            page.hint(format_args!("{} to embed; `spm reindex` does it", count(pending, "chunk")));
+        }
+    }
+}
+
+fn mode_name(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Keyword => "keyword",
+        Mode::Vector => "vector",
+        Mode::Hybrid => "hybrid",
+    }
+}
+
+impl Render for Quoted {
+    fn render(&self, page: &mut Page) {
+        page.line(&self.context);
+        if self.sources.is_empty() {
+            page.hint(NO_MATCH);
+        }
+    }
+}
+
+impl Render for Removed {
+    fn render(&self, page: &mut Page) {
+        tell(page, "Removed", &self.removed);
+    }
+}
+
+impl Render for Status {
+    fn render(&self, page: &mut Page) {
+        page.fields(&[
+            ("Workspace", self.workspace.clone()),
+            ("Holds", holdings(self.totals)),
+            ("Database", self.database.clone()),
+            ("Mode", mode_name(self.mode).to_owned()),
+            ("Model", self.model.clone().unwrap_or_else(|| "none".to_owned())),
+        ]);
+        if self.totals.documents == 0 {
+            page.hint("to add some: spm docs add PATH");
+        }
+        if self.model.is_none() {
+            page.hint("to search by meaning too: spm model pull");
+        }
+    }
+}

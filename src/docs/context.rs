@@ -1,0 +1,110 @@
+//! Passages under numbered sources, fitted to a budget of tokens, for a model to answer from.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::{Passage, Store};
+use crate::base::error::Result;
+use crate::base::text::{count, one_line, prefix_within, shorten, tokens};
+use crate::search::{Mode, Ranked};
+
+/// In characters, for a source and for its subject, where the budget is tight.
+const SHORT_LABEL: usize = 60;
+
+#[derive(Debug, Serialize)]
+pub struct Hit {
+    #[serde(flatten)]
+    pub passage: Passage,
+    pub score: f32,
+}
+
+#[derive(Serialize)]
+pub struct Quoted {
+    /// The whole text for a model, within the budget.
+    pub context: String,
+    /// The first is source 1.
+    pub sources: Vec<Hit>,
+    pub mode: Mode,
+}
+
+impl Hit {
+    /// More digits would only cost tokens.
+    pub fn new(passage: Passage, score: f32) -> Self {
+        Self { passage, score: (score * 1e4).round() / 1e4 }
+    }
+
+    /// The fence outlasts any in the text, so a passage cannot pose as another source.
+    fn block(&self, number: usize, longest_label: usize) -> String {
+        let Self { passage, score } = self;
+        let label = |text: &str| shorten(&one_line(text), longest_label).into_owned();
+        let subject = match passage.subject() {
+            "" => String::new(),
+            subject => format!(" | {}", label(subject)),
+        };
+        let longest_run = passage.text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+        let fence = "`".repeat(longest_run.max(2) + 1);
+        let (source, text) = (label(&passage.source()), &passage.text);
+        format!("[{number}] {source}{subject} (score {score:.2})\n{fence}\n{text}\n{fence}\n\n")
+    }
+
+    fn with_text(&self, text: String) -> Self {
+        Self { passage: self.passage.clone().with_text(text), score: self.score }
+    }
+
+    /// As much of the passage as fits, as the first source.
+    fn cut_to(self, room: usize) -> (Self, String) {
+        let mut hit = self;
+        loop {
+            let block = hit.block(1, SHORT_LABEL);
+            let text = &hit.passage.text;
+            if tokens(&block) <= room || tokens(text) < 8 {
+                return (hit, block);
+            }
+            hit = hit.with_text(format!("{}…", prefix_within(text, tokens(text) - 4)));
+        }
+    }
+}
+
+/// Takes whole passages, best first, while they fit. Only the best is ever cut.
+pub fn quote(store: &Store, ranked: Ranked<Passage>, budget: usize) -> Result<Quoted> {
+    let Ranked { results, mode, pending } = ranked;
+    let closing = |sources| closing(sources, mode, pending);
+    let mut room = budget.saturating_sub(tokens(&closing(results.len())));
+    let (mut context, mut sources, mut complete) = (String::new(), Vec::new(), HashSet::new());
+    for (passage, score) in results {
+        if complete.contains(&passage.id) {
+            continue;
+        }
+        let hit = Hit::new(passage, score);
+        let number = sources.len() + 1;
+        let fitting = |hit: &Hit| Some(hit.block(number, usize::MAX)).filter(|b| tokens(b) <= room);
+        let whole = store.whole(&hit.passage.id, room)?.map(|text| hit.with_text(text));
+        let (hit, block) = if let Some((block, whole)) = whole.and_then(|w| Some((fitting(&w)?, w)))
+        {
+            complete.insert(hit.passage.id);
+            (whole, block)
+        } else if let Some(block) = fitting(&hit) {
+            (hit, block)
+        } else if sources.is_empty() {
+            hit.cut_to(room)
+        } else {
+            continue;
+        };
+        room = room.saturating_sub(tokens(&block));
+        context += &block;
+        sources.push(hit);
+    }
+    Ok(Quoted { context: context + &closing(sources.len()), sources, mode })
+}
+
+fn closing(sources: usize, mode: Mode, pending: usize) -> String {
+    let found = if sources == 0 { "No passage matches".into() } else { count(sources, "source") };
+    let how = match (mode, pending) {
+        (Mode::Keyword, _) => "keyword (`spm model pull` adds meaning)".into(),
+        (Mode::Vector, _) => "vector".into(),
+        (Mode::Hybrid, 0) => "hybrid".into(),
+        (Mode::Hybrid, _) => format!("hybrid ({} not yet embedded)", count(pending, "chunk")),
+    };
+    format!("{found}. Mode: {how}.")
+}

@@ -1,0 +1,77 @@
+//! A workspace's documents: cut into chunks, kept in SQLite and searched through an index.
+
+pub mod chunk;
+pub mod context;
+mod document;
+pub mod files;
+mod store;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::base::digest::Digest;
+use crate::base::env::Dirs;
+use crate::base::error::Result;
+use crate::base::progress::Progress;
+use crate::search::model::Models;
+use crate::search::{self, Corpus, Index, Key, Query, Ranked};
+
+pub use document::{Document, Id};
+pub use store::{Known, Passage, Store, Totals};
+
+pub struct Documents {
+    /// With links resolved, so that every way to a folder leads to the same documents.
+    pub workspace: PathBuf,
+    pub store: Store,
+    index: Index,
+}
+
+impl Documents {
+    pub fn new(dirs: &Dirs, workspace: &Path) -> Self {
+        let workspace = files::real_path(workspace);
+        let name = format!("{:016x}", Digest::of(workspace.as_os_str().as_encoded_bytes()).short());
+        Self {
+            store: Store::new(dirs.data.join("documents").join(format!("{name}.db"))),
+            index: Index::new(dirs.cache.join("indexes").join(format!("documents-{name}"))),
+            workspace,
+        }
+    }
+
+    /// The best documents, each as its best chunk.
+    pub fn best_documents(&self, models: &Models, query: &Query) -> Result<Ranked<Passage>> {
+        let mut seen = HashSet::new();
+        self.rank(models, query, |keys| {
+            self.store.passages(keys, |id, _| seen.insert(id.to_owned()))
+        })
+    }
+
+    /// The best chunks. What a document says twice is given once.
+    pub fn best_passages(&self, models: &Models, query: &Query) -> Result<Ranked<Passage>> {
+        let mut seen = HashSet::new();
+        self.rank(models, query, |keys| {
+            self.store.passages(keys, |id, text| seen.insert(Digest::of_parts([id, text])))
+        })
+    }
+
+    fn rank(
+        &self,
+        models: &Models,
+        query: &Query,
+        fetch: impl FnMut(&[Key]) -> Result<HashMap<Key, Passage>>,
+    ) -> Result<Ranked<Passage>> {
+        search::rank(&[(&self.index, &self.store)], models, query, fetch)
+    }
+
+    /// Indexes and embeds whatever is new, and drops whatever has gone.
+    pub fn complete_index(&self, models: &Models, progress: &dyn Progress) -> Result<()> {
+        if !self.store.exists() {
+            return Ok(());
+        }
+        self.index.complete(&self.store, models, progress)
+    }
+
+    /// `None` until a document has been stored, so that other workspaces leave no index behind.
+    pub fn index(&self) -> Option<(&Index, &dyn Corpus)> {
+        self.store.exists().then_some((&self.index, &self.store))
+    }
+}

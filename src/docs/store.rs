@@ -1,0 +1,284 @@
+//! The text of one workspace's documents, in SQLite.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, params};
+use serde::Serialize;
+
+use super::{Document, Id};
+use crate::base::db::{Database, Json, Schema, execute, row, rows};
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::text;
+use crate::search::{Corpus, Entry, Generation, Key};
+
+/// Triggers keep the totals, so that reporting them does not slow as the store grows.
+static SCHEMA: Schema = Schema {
+    migrations: &["
+        CREATE TABLE documents (
+            number INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            title TEXT NOT NULL,
+            root TEXT,
+            digest TEXT NOT NULL,
+            chunks INTEGER NOT NULL
+        );
+        CREATE TABLE chunks (
+            key INTEGER NOT NULL UNIQUE,
+            document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
+            line INTEGER NOT NULL,
+            heading TEXT NOT NULL,
+            text TEXT NOT NULL
+        );
+        CREATE INDEX chunks_by_document ON chunks (document);
+        CREATE TABLE wholes (
+            document INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
+            tokens INTEGER NOT NULL,
+            text TEXT NOT NULL
+        );
+        CREATE TABLE state (
+            generation INTEGER NOT NULL, documents INTEGER NOT NULL, chunks INTEGER NOT NULL
+        );
+        INSERT INTO state VALUES (random(), 0, 0);
+        CREATE TRIGGER added AFTER INSERT ON documents BEGIN
+            UPDATE state
+            SET generation = random(), documents = documents + 1, chunks = chunks + new.chunks;
+        END;
+        CREATE TRIGGER deleted AFTER DELETE ON documents BEGIN
+            UPDATE state
+            SET generation = random(), documents = documents - 1, chunks = chunks - old.chunks;
+        END;
+    "],
+    remedy: "move the file away, then add the documents again",
+};
+
+pub struct Store {
+    path: PathBuf,
+    database: Database,
+}
+
+/// A chunk, with what is needed to cite it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Passage {
+    pub id: Id,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub heading: String,
+    /// Set if the document is a file.
+    #[serde(flatten)]
+    pub place: Option<Place>,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Place {
+    pub path: String,
+    pub line: u32,
+    pub end_line: u32,
+}
+
+/// What is stored under an id.
+pub struct Known {
+    /// For a file, the path that `docs add` was given.
+    pub root: Option<Id>,
+    pub digest: Digest,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Totals {
+    pub documents: u32,
+    pub chunks: u32,
+}
+
+impl Passage {
+    /// `guide.md:12-30`, or the id of an ingested text.
+    pub fn source(&self) -> String {
+        match &self.place {
+            Some(Place { path, line, end_line }) if line == end_line => format!("{path}:{line}"),
+            Some(Place { path, line, end_line }) => format!("{path}:{line}-{end_line}"),
+            None => self.id.to_string(),
+        }
+    }
+
+    /// What the passage is about, beyond its source. A file's title is only its name.
+    pub fn subject(&self) -> &str {
+        if self.place.is_some() { &self.heading } else { &self.title }
+    }
+
+    pub(super) fn with_text(mut self, text: String) -> Self {
+        if let Some(place) = &mut self.place {
+            place.end_line = place.line + text.matches('\n').count() as u32;
+        }
+        Self { text, ..self }
+    }
+}
+
+impl Store {
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { database: Database::new(path.clone(), &SCHEMA), path }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.path.exists()
+    }
+
+    pub fn totals(&self) -> Result<Totals> {
+        let read = |row: &rusqlite::Row| Ok(Totals { documents: row.get(0)?, chunks: row.get(1)? });
+        let totals =
+            self.database.read(|db| row(db, "SELECT documents, chunks FROM state", [], read));
+        Ok(totals?.unwrap_or_default())
+    }
+
+    pub fn all(&self) -> Result<BTreeMap<Id, Known>> {
+        let all = self.database.read(|db| {
+            rows(db, "SELECT id, root, digest FROM documents", [], |row| {
+                let root = row.get::<_, Option<String>>(1)?.map(Id);
+                Ok((Id(row.get(0)?), Known { root, digest: row.get::<_, Json<_>>(2)?.0 }))
+            })
+        });
+        Ok(all?.into_iter().collect())
+    }
+
+    /// Stores all of them or none, and says how many took the place of one with the same id.
+    pub fn put(&self, documents: &[Document]) -> Result<usize> {
+        if documents.is_empty() {
+            return Ok(0);
+        }
+        self.database.write(|db| {
+            let replaced = delete(db, documents.iter().map(|document| &document.id))?;
+            documents.iter().try_for_each(|document| insert(db, document))?;
+            Ok(replaced)
+        })
+    }
+
+    /// Says how many of them there were.
+    pub fn delete(&self, ids: &[Id]) -> Result<usize> {
+        if ids.is_empty() || !self.exists() {
+            return Ok(0);
+        }
+        self.database.write(|db| delete(db, ids))
+    }
+
+    /// The chunks that `wanted` accepts. It is given each one's id and text, in the keys' order.
+    pub(super) fn passages(
+        &self,
+        keys: &[Key],
+        mut wanted: impl FnMut(&str, &str) -> bool,
+    ) -> Result<HashMap<Key, Passage>> {
+        // A cross join keeps its left side as the outer loop, and so keeps the order.
+        let sql = "SELECT c.key, d.id, c.text, d.title, c.heading, d.root IS NOT NULL, c.line
+                   FROM json_each(?) AS asked
+                   CROSS JOIN chunks AS c ON c.key = asked.value
+                   CROSS JOIN documents AS d ON d.number = c.document";
+        let read = |row: &rusqlite::Row| {
+            let (id, text): (String, String) = (row.get(1)?, row.get(2)?);
+            if !wanted(&id, &text) {
+                return Ok(None);
+            }
+            let (is_file, line): (bool, u32) = (row.get(5)?, row.get(6)?);
+            let place = is_file.then(|| Place { path: id.clone(), line, end_line: line });
+            let (title, heading) = (row.get(3)?, row.get(4)?);
+            let passage = Passage { id: Id(id), title, heading, place, text: String::new() };
+            Ok(Some((row.get::<_, i64>(0)? as Key, passage.with_text(text))))
+        };
+        let found = self.database.read(|db| rows(db, sql, [Json(keys)], read))?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    /// The text of a document that is to be quoted in one piece, if it has at most `tokens`.
+    pub(super) fn whole(&self, id: &Id, tokens: usize) -> Result<Option<String>> {
+        let sql = "SELECT text FROM wholes JOIN documents ON number = document
+                   WHERE id = ? AND tokens <= ?";
+        self.database.read(|db| row(db, sql, params![id.0, tokens as i64], |row| row.get(0)))
+    }
+}
+
+fn delete<'a>(db: &Connection, ids: impl IntoIterator<Item = &'a Id>) -> Result<usize> {
+    // Otherwise deleted text stays readable in the file's free pages.
+    db.pragma_update(None, "secure_delete", true)?;
+    ids.into_iter().map(|id| execute(db, "DELETE FROM documents WHERE id = ?", [&id.0])).sum()
+}
+
+fn insert(db: &Connection, document: &Document) -> Result<()> {
+    let Document { id, title, root, digest, chunks, whole } = document;
+    execute(
+        db,
+        "INSERT INTO documents (id, title, root, digest, chunks) VALUES (?, ?, ?, ?, ?)",
+        params![id.0, title, root.as_ref().map(Id::as_str), Json(digest), chunks.len() as i64],
+    )?;
+    let number = db.last_insert_rowid();
+    let mut repeats: HashMap<Digest, u32> = HashMap::new();
+    for chunk in chunks {
+        // The line is no part of the key, so a chunk that only moved keeps its vector.
+        let content = Digest::of_parts([&id.0, title, &chunk.heading, &chunk.text]);
+        let repeat = repeats.entry(content).and_modify(|count| *count += 1).or_default();
+        let key = Digest::of_parts([content.as_ref(), &repeat.to_le_bytes()]).short();
+        let values = params![key as i64, number, chunk.line, chunk.heading, chunk.text];
+        execute(db, "INSERT INTO chunks VALUES (?, ?, ?, ?, ?)", values)?;
+    }
+    if let Some(whole) = whole {
+        let values = params![number, text::tokens(whole) as i64, whole];
+        execute(db, "INSERT INTO wholes VALUES (?, ?, ?)", values)?;
+    }
+    Ok(())
+}
+
+impl Corpus for Store {
+    fn generation(&self) -> Result<Generation> {
+        let sql = "SELECT generation FROM state";
+        Ok(self.database.read(|db| row(db, sql, [], |row| row.get(0)))?.unwrap_or_default())
+    }
+
+    fn keys(&self) -> Result<Vec<Key>> {
+        let sql = "SELECT key FROM chunks";
+        self.database.read(|db| rows(db, sql, [], |row| Ok(row.get::<_, i64>(0)? as Key)))
+    }
+
+    fn entry(&self, key: Key) -> Result<Option<Entry>> {
+        let sql = "SELECT trim(title || ' ' || heading), text
+                   FROM chunks JOIN documents ON number = document WHERE key = ?";
+        let read = |row: &rusqlite::Row| Ok(Entry { head: row.get(0)?, body: row.get(1)? });
+        self.database.read(|db| row(db, sql, [key as i64], read))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn guide(text: &str) -> Document {
+        let id = Id::new("guide.md").unwrap();
+        Document::file(id.clone(), id, text, Digest::of(text))
+    }
+
+    #[test]
+    fn a_chunk_that_only_moved_keeps_its_key_and_cites_its_new_line() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path().join("documents.db"));
+        store.put(&[guide("# One\nOld.\n# Two\nKept.\n")]).unwrap();
+        let before = store.keys().unwrap();
+        store.put(&[guide("# One\nNew,\nand longer.\n# Two\nKept.\n")]).unwrap();
+        let kept = store.passages(&before, |_, _| true).unwrap();
+        assert_eq!(kept.values().map(Passage::source).collect::<Vec<_>>(), ["guide.md:4-5"]);
+        assert_eq!(store.totals().unwrap(), Totals { documents: 1, chunks: 2 });
+    }
+
+    #[test]
+    fn deleted_text_leaves_the_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path().join("documents.db"));
+        let id = Id::new("note").unwrap();
+        let text = "Quillfeather. ".repeat(900);
+        store.put(&[Document::ingested(id.clone(), "", &text, false).unwrap()]).unwrap();
+        assert_eq!(store.delete(&[id]).unwrap(), 1);
+        assert_eq!(store.totals().unwrap(), Totals::default());
+        let bytes = std::fs::read(store.path()).unwrap();
+        assert!(!String::from_utf8_lossy(&bytes).contains("Quillfeather"));
+    }
+}

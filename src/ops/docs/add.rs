@@ -1,0 +1,155 @@
+//! Brings the stored copies of files in line with the disk.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::real_path;
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, IfFound, Result};
+use crate::docs::files::{self, Walk};
+use crate::docs::{Document, Id, Known, Totals};
+use crate::ops::Context;
+
+/// Few enough that memory stays small and that a server never waits long for the database.
+const BATCH_CHUNKS: usize = 4000;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Added {
+    pub added: Vec<Id>,
+    pub updated: Vec<Id>,
+    pub removed: Vec<Id>,
+    pub unchanged: usize,
+    pub skipped: Vec<Skipped>,
+    #[serde(flatten)]
+    pub totals: Totals,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: String,
+    pub code: Code,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+struct Run<'a> {
+    workspace: &'a Path,
+    known: &'a BTreeMap<Id, Known>,
+    /// The ids in `known` that are files, by path.
+    known_files: BTreeMap<PathBuf, &'a Id>,
+    stale: BTreeSet<Id>,
+    report: Added,
+}
+
+pub fn add(context: &Context, paths: &[PathBuf]) -> Result<Added> {
+    let (store, workspace) = (&context.documents.store, &context.documents.workspace);
+    let known = &store.all()?;
+    let known_files = known.iter().filter(|(_, known)| known.root.is_some());
+    let known_files = known_files.map(|(id, _)| (workspace.join(id.as_str()), id)).collect();
+    let mut run =
+        Run { workspace, known, known_files, stale: BTreeSet::new(), report: Added::default() };
+
+    let task = context.progress.start("Reading files");
+    let mut found = BTreeMap::new();
+    for path in paths {
+        let root = real_path(context, path);
+        let root_id = files::id_of(workspace, &root).map_err(|e| e.about(root.display()))?;
+        found.extend(run.survey(&root)?.into_iter().map(|file| (file, root_id.clone())));
+    }
+
+    let (total, mut batch, mut batched) = (found.len() as u64, Vec::new(), 0);
+    for (done, (path, root)) in (1..).zip(found) {
+        if let Some(document) = run.take(&path, root) {
+            batched += document.chunks.len();
+            batch.push(document);
+        }
+        if batched >= BATCH_CHUNKS || done == total {
+            store.put(&std::mem::take(&mut batch))?;
+            batched = 0;
+        }
+        task.advance(done, total);
+    }
+    let removed = Vec::from_iter(run.stale);
+    store.delete(&removed)?;
+    drop(task);
+
+    let indexed = context.documents.complete_index(&context.models, &*context.progress);
+    indexed.map_err(|error| error.about("the files were stored, but not indexed"))?;
+    Ok(Added { removed, totals: store.totals()?, ..run.report })
+}
+
+impl Run<'_> {
+    /// The files at or below `root`. Stored ones that are no longer among them become stale.
+    fn survey(&mut self, root: &Path) -> Result<Vec<PathBuf>> {
+        let stored = self.known_files.range(root.to_owned()..);
+        let stored: Vec<_> = stored.take_while(|(path, _)| path.starts_with(root)).collect();
+        let Walk { files, folders, unreadable } = match fs_err::metadata(root).if_found()? {
+            Some(_) => files::walk(root),
+            None if !stored.is_empty() => Walk::default(),
+            None => {
+                let message = format!("{} does not exist", root.display());
+                return Err(Error::new(Code::FileNotFound, message).hint("check the path"));
+            }
+        };
+        let listed: HashSet<_> = files.iter().collect();
+        let folders: HashSet<_> = folders.iter().collect();
+        for (path, &id) in stored.into_iter().filter(|(path, _)| !listed.contains(path)) {
+            // Something hidden or ignored that the user added by name is not this walk's to drop.
+            let named = self.known[id].root.as_ref().map(|n| self.workspace.join(n.as_str()));
+            let was_named = named.is_some_and(|n| n.starts_with(root) && !folders.contains(&n));
+            let is_out_of_sight = unreadable.iter().any(|(folder, _)| path.starts_with(folder));
+            if !(is_out_of_sight || was_named && path.is_file()) {
+                self.stale.insert(id.clone());
+            }
+        }
+        unreadable.into_iter().for_each(|(path, error)| self.skip(&path, error));
+        Ok(files)
+    }
+
+    /// The file as a document, if it needs storing.
+    fn take(&mut self, path: &Path, root: Id) -> Option<Document> {
+        self.changed(path, root).unwrap_or_else(|error| {
+            // A file that cannot be opened today may be unchanged, so its stored copy stays.
+            if matches!(error.code, Code::NotText | Code::LimitExceeded) {
+                self.stale.extend(self.known_files.get(path).map(|&id| id.clone()));
+            }
+            self.skip(path, error);
+            None
+        })
+    }
+
+    fn changed(&mut self, path: &Path, root: Id) -> Result<Option<Document>> {
+        let id = files::id_of(self.workspace, path)?;
+        let known = self.known.get(&id);
+        if known.is_some_and(|known| known.root.is_none()) {
+            return Err(Error::new(Code::NameTaken, "an ingested text has this id")
+                .hint("remove that first, with `spm docs remove`"));
+        }
+        let text = files::read(path)?;
+        if text.trim().is_empty() {
+            self.stale.extend(known.map(|_| id));
+            return Ok(None);
+        }
+        // One path of this run may ignore a file that another names.
+        self.stale.remove(&id);
+        let digest = Digest::of(&text);
+        match known {
+            Some(known) if known.digest == digest => {
+                self.report.unchanged += 1;
+                return Ok(None);
+            }
+            Some(_) => self.report.updated.push(id.clone()),
+            None => self.report.added.push(id.clone()),
+        }
+        Ok(Some(Document::file(id, root, &text, digest)))
+    }
+
+    fn skip(&mut self, path: &Path, error: Error) {
+        let path = path.strip_prefix(self.workspace).unwrap_or(path).display().to_string();
+        let Error { code, message: reason, hint, .. } = error;
+        self.report.skipped.push(Skipped { path, reason, code, hint });
+    }
+}

@@ -1,0 +1,83 @@
+//! The workspace's documents: storing, finding and removing them.
+
+mod add;
+mod find;
+mod remove;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Context;
+use crate::base::error::Result;
+use crate::docs::{Document, Id, Totals};
+use crate::search::model::Models;
+use crate::search::{self, Mode};
+
+pub use add::{Added, add};
+pub use find::{Found, ask, search};
+pub use find::{MOST_PASSAGES, MOST_RESULTS, PASSAGES, RESULTS, TOKEN_LIMIT, TOKEN_LIMITS};
+pub use remove::{Removed, delete, remove};
+
+#[derive(Debug, Serialize)]
+pub struct Ingested {
+    pub id: Id,
+    pub chunks: usize,
+    pub replaced: bool,
+    /// How many the workspace now has.
+    pub documents: u32,
+}
+
+#[derive(Serialize)]
+pub struct Status {
+    pub name: &'static str,
+    pub version: &'static str,
+    pub workspace: String,
+    pub database: String,
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// What a search uses unless told otherwise.
+    pub mode: Mode,
+    pub model: Option<&'static str>,
+    pub dimensions: usize,
+    pub similarity: &'static str,
+    pub simd: &'static str,
+}
+
+/// Stores a text. The next search indexes it.
+pub fn ingest(
+    context: &Context,
+    id: &str,
+    title: &str,
+    content: &str,
+    chunked: bool,
+) -> Result<Ingested> {
+    let store = &context.documents.store;
+    let document = Document::ingested(Id::new(id)?, title, content, chunked)?;
+    let replaced = store.put(std::slice::from_ref(&document))? > 0;
+    let documents = store.totals()?.documents;
+    Ok(Ingested { id: document.id, chunks: document.chunks.len(), replaced, documents })
+}
+
+pub fn status(context: &Context) -> Result<Status> {
+    let Context { documents, models, .. } = context;
+    let has_model = models.is_available();
+    Ok(Status {
+        name: "spm",
+        version: env!("CARGO_PKG_VERSION"),
+        workspace: documents.workspace.display().to_string(),
+        database: documents.store.path().display().to_string(),
+        totals: documents.store.totals()?,
+        mode: if has_model { Mode::Hybrid } else { Mode::Keyword },
+        model: has_model.then(Models::name),
+        dimensions: search::model::DIMENSIONS,
+        similarity: "cosine",
+        simd: search::kernel_name(),
+    })
+}
+
+fn real_path(context: &Context, typed: impl AsRef<std::path::Path>) -> PathBuf {
+    crate::docs::files::real_path(&context.env.absolute(typed))
+}

@@ -1,0 +1,78 @@
+//! Deletes documents, with their chunks and vectors. Files on disk are never touched.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::real_path;
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::docs::Id;
+use crate::ops::Context;
+
+#[derive(Debug, Serialize)]
+pub struct Deleted {
+    pub id: Id,
+    pub deleted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<&'static str>,
+    /// How many remain.
+    pub documents: u32,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Removed {
+    pub removed: Vec<Id>,
+    /// How many remain.
+    pub documents: u32,
+}
+
+/// Deletes by exact id. An unknown one is no error.
+pub fn delete(context: &Context, id: &str) -> Result<Deleted> {
+    let id = Id::new(id)?;
+    let deleted = erase(context, std::slice::from_ref(&id))?;
+    let documents = context.documents.store.totals()?.documents;
+    Ok(Deleted { id, deleted, reason: (!deleted).then_some("not found"), documents })
+}
+
+/// Each target is a file, a folder or an id. If one matches nothing, nothing is removed.
+pub fn remove(context: &Context, targets: &[String]) -> Result<Removed> {
+    let documents = &context.documents;
+    let known = documents.store.all()?;
+    let files = known.iter().filter(|(_, known)| known.root.is_some());
+    let files: BTreeSet<_> =
+        files.map(|(id, _)| (documents.workspace.join(id.as_str()), id)).collect();
+    let mut removed = BTreeSet::new();
+    for target in targets {
+        let (id, path) = (Id::new(target)?, real_path(context, target));
+        if known.contains_key(&id) {
+            removed.insert(id);
+            continue;
+        }
+        let mut below = files.iter().filter(|(file, _)| file.starts_with(&path)).peekable();
+        if below.peek().is_none() {
+            let message = format!(
+                "`{target}` is not among the documents of {}",
+                documents.workspace.display()
+            );
+            let hint = match text::suggestions(target, known.keys().map(Id::as_str)).first() {
+                Some(likeliest) => format!("did you mean `{likeliest}`?"),
+                None => "`spm docs search` shows the ids of what it finds".to_owned(),
+            };
+            return Err(Error::new(Code::DocumentNotFound, message).hint(hint));
+        }
+        removed.extend(below.map(|&(_, id)| id.clone()));
+    }
+    let removed = Vec::from_iter(removed);
+    erase(context, &removed)?;
+    Ok(Removed { removed, documents: documents.store.totals()?.documents })
+}
+
+/// Says whether there was anything to delete.
+fn erase(context: &Context, ids: &[Id]) -> Result<bool> {
+    if context.documents.store.delete(ids)? == 0 {
+        return Ok(false);
+    }
+    let indexed = context.documents.complete_index(&context.models, &*context.progress);
+    indexed.map(|()| true).map_err(|error| error.about("deleted, but the index was not updated"))
+}
