@@ -172,7 +172,7 @@ impl Render for Status {
             ("Holds", holdings(self.totals)),
             ("Database", self.database.clone()),
             ("Mode", mode_name(self.mode).to_owned()),
-            ("Model", self.model.clone().unwrap_or_else(|| "none".to_owned())),
+            ("Model", self.model.unwrap_or("none").to_owned()),
         ]);
         if self.totals.documents == 0 {
             page.hint("to add some: spm docs add PATH");

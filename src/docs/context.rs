@@ -68,7 +68,7 @@ impl Hit {
 
 /// Takes whole passages, best first, while they fit. Only the best is ever cut.
 pub fn quote(store: &Store, ranked: Ranked<Passage>, budget: usize) -> Result<Quoted> {
-    let Ranked { results, mode, pending } = ranked;
+    let Ranked { results, mode, pending, .. } = ranked;
     let closing = |sources| closing(sources, mode, pending);
     let mut room = budget.saturating_sub(tokens(&closing(results.len())));
     let (mut context, mut sources, mut complete) = (String::new(), Vec::new(), HashSet::new());

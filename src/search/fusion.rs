@@ -9,11 +9,9 @@ const MEANING_WEIGHT: f32 = 0.65;
 /// The usual constant of reciprocal rank fusion.
 const RANK_OFFSET: f32 = 60.0;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fusion {
     /// A weighted sum of scaled scores. It keeps how far ahead a match is, and measures better.
-    #[default]
     Score,
     /// Reciprocal rank fusion.
     Rrf,
@@ -39,6 +37,14 @@ impl Side<'_> {
 }
 
 impl Fusion {
+    pub fn named(name: Option<&str>) -> Self {
+        if name.is_some_and(|name| name.eq_ignore_ascii_case("rrf")) {
+            Self::Rrf
+        } else {
+            Self::Score
+        }
+    }
+
     /// Every text that either side put forward, in no order.
     pub(super) fn fuse(self, keyword: &Side, meaning: &Side) -> Vec<Hit> {
         let mut fused: HashMap<Key, f32> = HashMap::new();

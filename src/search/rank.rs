@@ -80,7 +80,7 @@ pub fn rank<T>(
         let mut hits = match &meaning {
             None => by_keyword(&scores, depth),
             Some(meaning) if query.mode == Mode::Vector => meaning.best(depth),
-            Some(meaning) => hybrid(&scores, meaning, Fusion::default(), depth),
+            Some(meaning) => hybrid(&scores, meaning, models.fusion, depth),
         };
         let is_exhausted = hits.len() < depth;
         hits.retain(|hit| tried.insert(hit.key));

@@ -90,7 +90,7 @@ fn search(session: &Session, arguments: Arguments, default: Mode) -> Result<Repl
         limit: call.top_k.unwrap_or(docs::RESULTS),
     };
     let found = docs::search(&session.context, &query)?;
-    session.embed_later(found.pending);
+    session.embed_later(found.pending.unwrap_or(0));
     Reply::json(&found)
 }
 

@@ -24,13 +24,15 @@ pub struct Found {
     /// Chunks that only keywords can find so far.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
 }
 
 pub fn search(context: &Context, query: &Query) -> Result<Found> {
     let ranked = context.documents.best_documents(&context.models, query)?;
     let results = ranked.results.into_iter().map(|(passage, score)| Hit::new(passage, score));
     let pending = Some(ranked.pending).filter(|&pending| pending > 0);
-    Ok(Found { results: results.collect(), mode: ranked.mode, pending })
+    Ok(Found { results: results.collect(), mode: ranked.mode, pending, notice: ranked.notice })
 }
 
 /// The passages that bear on a question. It is for the caller's model to answer.

@@ -28,6 +28,8 @@ pub enum Choice {
 
 pub struct Models {
     choice: Choice,
+    /// How the model's ranking is merged with the keywords'.
+    pub(super) fusion: super::fusion::Fusion,
     pull_folder: PathBuf,
     loaded: Mutex<Option<Arc<Model>>>,
 }
@@ -40,7 +42,8 @@ impl Models {
             Some(folder) => Choice::Folder(env.absolute(folder)),
         };
         let pull_folder = dirs.cache.join("models").join(release::NAME);
-        Self { choice, pull_folder, loaded: Mutex::default() }
+        let fusion = super::fusion::Fusion::named(env.var("SPM_FUSION"));
+        Self { choice, fusion, pull_folder, loaded: Mutex::default() }
     }
 
     pub fn name() -> &'static str {
