@@ -14,7 +14,7 @@ from harness.timing import interleave
 
 ROUNDS = 5
 # Words in a text and texts in a round: about 22 tokens, and more than the 256 that the model reads.
-SHAPES = ((17, 100), (260, 16))
+SHAPES = ((17, 40), (260, 8))
 PEER_SCRIPT = Path(__file__).with_name("embedding_peer.py")
 
 Answer = dict[str, Any]
