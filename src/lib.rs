@@ -12,6 +12,7 @@ mod ops;
 mod search;
 mod skill;
 mod source;
+mod spec;
 
 pub use base::env::Env;
 pub use cli::run;

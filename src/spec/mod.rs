@@ -1,0 +1,4 @@
+//! Specs: what the Markdown requires.
+
+pub mod model;
+pub mod read;

@@ -1,0 +1,238 @@
+//! What the Markdown says, whichever format it is in.
+
+use std::borrow::Borrow;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::digest::Digest;
+
+/// `cart/1.2`, `001-cart/FR-001`, `cart/cart-survives/reload`, or a bracket id as written.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct SpecId(pub String);
+
+/// `cart`, `001-cart`, or a bracket file's key.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FeatureKey(pub String);
+
+/// Lines count from 1. The file is relative to the workspace, with forward slashes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Specs {
+    /// In path order. Keys are unique, and so are item ids across all features.
+    pub features: Vec<Feature>,
+    pub steering: Vec<Steering>,
+    pub warnings: Vec<Warning>,
+    pub documents: Vec<Document>,
+}
+
+/// A file of requirements as it was written, for checks of its form.
+#[derive(Debug)]
+pub struct Document {
+    pub feature: FeatureKey,
+    pub file: String,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    Kiro,
+    SpecKit,
+    OpenSpec,
+    Bracket,
+}
+
+/// Only current features take evidence and count in totals.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Current,
+    Proposed,
+    /// Archived, or marked as superseded.
+    Archived,
+}
+
+#[derive(Debug)]
+pub struct Feature {
+    pub key: FeatureKey,
+    pub name: String,
+    /// The opening prose, on one line; may be empty.
+    pub purpose: String,
+    pub format: Format,
+    pub stage: Stage,
+    pub at: Location,
+    /// In document order, so a parent comes before its children.
+    pub items: Vec<Item>,
+    pub tasks: Vec<Task>,
+    pub designs: Vec<Design>,
+}
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "UPPERCASE")]
+#[value(rename_all = "UPPERCASE")]
+pub enum Kind {
+    Requirement,
+    /// An acceptance criterion
+    Ac,
+    /// A non-functional requirement
+    Nfr,
+}
+
+#[derive(Debug, Clone)]
+pub struct Item {
+    pub id: SpecId,
+    pub kind: Kind,
+    pub title: Option<String>,
+    /// Never empty, and without the item's own number, so that renumbering leaves it unchanged.
+    pub statement: String,
+    pub parent: Option<SpecId>,
+    pub parent_guessed: bool,
+    pub priority: Option<String>,
+    /// What a proposed or archived OpenSpec change does to this requirement.
+    pub delta: Option<Delta>,
+    pub at: Location,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Delta {
+    pub change: DeltaKind,
+    /// The id that the requirement has, or would have, among the current specs.
+    pub target: SpecId,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DeltaKind {
+    Added,
+    Modified,
+    Removed,
+    Renamed,
+}
+
+#[derive(Debug, Clone)]
+pub struct Task {
+    /// `2.1` or `T004`, where there is one.
+    pub number: Option<String>,
+    /// With its sub-bullets.
+    pub text: String,
+    pub progress: TaskProgress,
+    pub optional: bool,
+    pub links: Vec<Link>,
+    /// The files and folders that it names, as written.
+    pub paths: Vec<String>,
+    pub at: Location,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskProgress {
+    Open,
+    Started,
+    Done,
+}
+
+/// One section of a design, a plan or a proposal.
+#[derive(Debug, Clone)]
+pub struct Design {
+    pub title: String,
+    pub text: String,
+    pub links: Vec<Link>,
+    pub paths: Vec<String>,
+    pub at: Location,
+}
+
+/// A reference to one item. A range gives a link for each item in it.
+#[derive(Debug, Clone)]
+pub struct Link {
+    pub written: String,
+    /// `None` if no such item exists. A requirement stands for its criteria too.
+    pub target: Option<SpecId>,
+    pub line: u32,
+}
+
+/// A Kiro steering file, Spec Kit's constitution, or OpenSpec's project notes.
+#[derive(Debug, Clone)]
+pub struct Steering {
+    pub title: String,
+    pub text: String,
+    pub inclusion: Inclusion,
+    pub at: Location,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Inclusion {
+    Always,
+    FileMatch(Vec<String>),
+    Manual,
+}
+
+/// Something that was not read, or was read on a guess.
+#[derive(Debug, Clone, Serialize)]
+pub struct Warning {
+    #[serde(flatten)]
+    pub at: Location,
+    pub message: String,
+    pub fix: String,
+    #[serde(skip)]
+    pub concern: Concern,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Concern {
+    Unread,
+    RepeatedId,
+    RepeatedKey,
+}
+
+/// Identifies a statement's wording. Rewrapping it or changing its emphasis is no change.
+pub fn wording(statement: &str) -> Digest {
+    let plain = statement.replace("**", "").replace('`', "");
+    Digest::of(crate::base::text::one_line(&plain))
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for SpecId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl fmt::Display for FeatureKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Borrow<str> for SpecId {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}

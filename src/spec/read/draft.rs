@@ -1,0 +1,105 @@
+//! A feature while it is being read.
+
+use std::collections::{HashMap, HashSet};
+
+use super::markdown::{self, Line, Page};
+use crate::spec::model::{Concern, Feature, Item, Kind, Location, SpecId, Warning};
+
+/// What all features share.
+#[derive(Default)]
+pub struct Register {
+    /// Where each id was first used, and how often.
+    ids: HashMap<SpecId, (Location, usize)>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Register {
+    pub fn warn(&mut self, concern: Concern, at: Location, message: impl Into<String>, fix: &str) {
+        self.warnings.push(Warning { at, message: message.into(), fix: fix.into(), concern });
+    }
+
+    pub fn scan<'a>(&mut self, file: &str, text: &'a str) -> Page<'a> {
+        let page = markdown::scan(text);
+        if let Some(line) = page.unclosed {
+            let message = "a code fence or comment is never closed, so the rest is not read";
+            self.warn(Concern::Unread, Location { file: file.into(), line }, message, "close it");
+        }
+        page
+    }
+
+    /// `wanted`, or `wanted-2` and so on if it is taken.
+    fn claim(&mut self, wanted: SpecId, at: &Location) -> SpecId {
+        let mut id = wanted.clone();
+        while self.ids.contains_key(&id)
+            && let Some((_, uses)) = self.ids.get_mut(&wanted)
+        {
+            *uses += 1;
+            id = SpecId(format!("{wanted}-{uses}"));
+        }
+        if let Some((first, _)) = self.ids.get(&wanted) {
+            let message = format!("{wanted} is already the id of {first}, so this is read as {id}");
+            self.warn(
+                Concern::RepeatedId,
+                at.clone(),
+                message,
+                "give it a number or name of its own",
+            );
+        }
+        self.ids.insert(id.clone(), (at.clone(), 1));
+        id
+    }
+}
+
+pub struct Draft<'a> {
+    pub feature: Feature,
+    /// The file that is being read.
+    pub file: String,
+    /// Numbers that exist but are no items: the defects of a bugfix.
+    pub defects: HashSet<String>,
+    pub register: &'a mut Register,
+}
+
+impl Draft<'_> {
+    pub fn at(&self, line: u32) -> Location {
+        Location { file: self.file.clone(), line }
+    }
+
+    pub fn id(&self, local: &str) -> SpecId {
+        SpecId(format!("{}/{local}", self.feature.key))
+    }
+
+    /// Adds an item. With no statement, its title stands in.
+    pub fn add(
+        &mut self,
+        id: SpecId,
+        kind: Kind,
+        title: &str,
+        statement: String,
+        line: u32,
+    ) -> &mut Item {
+        let at = self.at(line);
+        let id = self.register.claim(id, &at);
+        let statement = match (statement.is_empty(), title.is_empty()) {
+            (false, _) => statement,
+            (true, false) => title.to_owned(),
+            (true, true) => "(no text)".to_owned(),
+        };
+        self.feature.items.push_mut(Item {
+            id,
+            kind,
+            title: (!title.is_empty()).then(|| title.to_owned()),
+            statement,
+            parent: None,
+            parent_guessed: false,
+            priority: None,
+            delta: None,
+            at,
+        })
+    }
+
+    pub fn skipped(&mut self, line: &Line, fix: &str) {
+        let start = crate::base::text::shorten(line.whole(), 60);
+        let message = format!("`{start}` looks like an item but is not read as one");
+        self.register.warn(Concern::Unread, self.at(line.number), message, fix);
+    }
+}

@@ -1,0 +1,191 @@
+//! Kiro's `requirements.md` and `bugfix.md`.
+
+use std::iter::successors;
+
+use super::draft::Draft;
+use super::markdown::{
+    Line, Section, Shape, block_end, joined, leading_number, plain, sections, slug,
+};
+use super::outline::{Opening, Outline, defined_code, is_label, kind_of};
+use super::words;
+use crate::spec::model::{Design, Kind};
+
+pub fn requirements(lines: &[Line], draft: &mut Draft) {
+    let sections = sections(lines);
+    Outline::new(lines, draft).read(&sections, &openings(lines, &sections));
+}
+
+/// Whether a file that is in no folder of specs is a spec all the same.
+pub fn is_recognised(lines: &[Line]) -> bool {
+    lines.iter().any(|line| {
+        is_label(line)
+            || defined_code(line).is_some()
+            || line.level().is_some() && words::numbered(line.text(), words::REQUIREMENT).is_some()
+    })
+}
+
+/// How sure it is that a heading starts a requirement.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Sign {
+    None,
+    /// It stands in a section of requirements.
+    Placed,
+    /// It has a number, too.
+    Numbered,
+    /// It has criteria.
+    Labelled,
+    /// It says so: `Requirement 1`, `US-1`.
+    Named,
+}
+
+pub fn openings(lines: &[Line], sections: &[Section]) -> Vec<Option<Opening>> {
+    let titles: Vec<String> =
+        sections.iter().map(|section| plain(lines[section.heading].text())).collect();
+    let says = |words| -> Vec<bool> {
+        sections
+            .iter()
+            .zip(&titles)
+            .map(|(section, title)| section.level > 1 && words::mentions(title, words))
+            .collect()
+    };
+    let (lists_requirements, lists_qualities) =
+        (says(words::REQUIREMENT), says(words::NON_FUNCTIONAL));
+    let ancestors = |at: usize| successors(sections[at].parent, |&above| sections[above].parent);
+    let mut candidates = Vec::new();
+    // The surest sign below each heading.
+    let mut below = vec![Sign::None; sections.len()];
+    for (at, (section, title)) in sections.iter().zip(&titles).enumerate() {
+        let is_placed =
+            ancestors(at).any(|above| lists_requirements[above] || lists_qualities[above]);
+        let (sign, local, title) = classify(title, lines, &sections[at..], is_placed);
+        let is_quality =
+            kind_of(&local) == Kind::Nfr || ancestors(at).any(|above| lists_qualities[above]);
+        let kind = if is_quality { Kind::Nfr } else { Kind::Requirement };
+        let lists_ids = lines[section.body.clone()]
+            .iter()
+            .filter_map(defined_code)
+            .any(|code| words::prefix(code) != "AC");
+        let sign = if sign < Sign::Labelled && lists_ids { Sign::None } else { sign };
+        for above in ancestors(at) {
+            if below[above] < sign {
+                below[above] = sign;
+            }
+        }
+        candidates
+            .push((sign, Opening { local, title: title.to_owned(), kind, takes_any_list: true }));
+    }
+    let mut openings: Vec<Option<Opening>> = Vec::new();
+    for (at, (sign, opening)) in candidates.into_iter().enumerate() {
+        let is_inside = ancestors(at).any(|above| openings[above].is_some());
+        let is_group = below[at] > sign || lists_requirements[at] && below[at] > Sign::None;
+        let opens = sign == Sign::Named || sign > Sign::None && !is_inside && !is_group;
+        openings.push(opens.then_some(opening));
+    }
+    openings
+}
+
+/// The sign, id and title of the first of `sections`.
+fn classify<'a>(
+    text: &'a str,
+    lines: &[Line],
+    sections: &[Section],
+    is_placed: bool,
+) -> (Sign, String, &'a str) {
+    let (section, text) = (&sections[0], words::bare(text));
+    if let Some((number, title)) =
+        words::numbered(text, words::REQUIREMENT).or_else(|| words::numbered(text, words::STORY))
+    {
+        return (Sign::Named, number.into(), title);
+    }
+    if section.level == 1
+        || is_label(&lines[section.heading])
+        || words::field(text, words::STORY).is_some()
+    {
+        return (Sign::None, String::new(), text);
+    }
+    let first_part = sections.get(1).filter(|next| next.level > section.level);
+    let is_labelled = lines[section.body.clone()].iter().any(is_label)
+        || first_part.is_some_and(|part| is_label(&lines[part.heading]));
+    let sign = |otherwise| match (is_labelled, is_placed) {
+        (true, _) => Sign::Labelled,
+        (_, true) => otherwise,
+        _ => Sign::None,
+    };
+    let coded = words::after(text, words::REQUIREMENT).map_or(text, words::rest);
+    if let Some((text, code)) =
+        [text, coded].into_iter().find_map(|text| Some((text, words::code(text)?)))
+    {
+        let tail = &text[code.len()..];
+        if words::prefix(code) == "AC" {
+            return (Sign::None, String::new(), text);
+        }
+        if words::is_item_code(code) || tail.trim_start().starts_with([':', '：', '·', '—', '-'])
+        {
+            return (Sign::Named, code.into(), words::rest(tail.trim_start_matches(']')));
+        }
+    }
+    // In a language that is not listed, a word and a number stand over a numbered list.
+    let tail = text.trim_start_matches(char::is_alphabetic).trim_start();
+    let number = leading_number(tail);
+    let after = &tail[number.len()..];
+    let is_apart = tail.len() == text.len()
+        || after.is_empty()
+        || after.trim_start().starts_with([':', '：', '-', '—', '.']);
+    if number.is_empty() || !is_apart {
+        return (sign(Sign::Placed), slug(text), text);
+    }
+    let has_list = first_part.is_some_and(|part| {
+        leading_number(lines[part.heading].text()).is_empty()
+            && lines[part.body.clone()].first().is_some_and(|line| line.ordinal().is_some())
+    });
+    (
+        if has_list { Sign::Labelled } else { sign(Sign::Numbered) },
+        number.into(),
+        words::rest(after),
+    )
+}
+
+/// Section 1 describes the defect, so it is kept as a design; the others are requirements.
+pub fn bugfix(lines: &[Line], draft: &mut Draft) {
+    let is_numbered = |line: &Line| line.ordinal().is_some_and(|number| number.contains('.'));
+    if !lines.iter().any(is_numbered) {
+        return requirements(lines, draft);
+    }
+    for section in sections(lines) {
+        let (heading, body) = (&lines[section.heading], &lines[section.body]);
+        let title = plain(heading.text());
+        let mut parent = None;
+        for (at, line) in body.iter().enumerate().filter(|(_, line)| line.shape == Shape::Entry) {
+            let Some((number, (group, _))) =
+                line.ordinal().and_then(|number| Some((number, number.split_once('.')?)))
+            else {
+                if line.ordinal().is_some() && line.text().contains("SHALL") {
+                    draft.skipped(line, "number it by its section, such as `2.1`");
+                }
+                continue;
+            };
+            let statement = joined(line.text(), &body[at + 1..block_end(body, at, is_numbered)]);
+            if group == "1" {
+                draft.defects.extend([number.to_owned(), group.to_owned()]);
+                let (title, at) = (format!("{title} {number}"), draft.at(line.number));
+                let paths = super::paths::named(&statement);
+                draft.feature.designs.push(Design {
+                    title,
+                    text: statement,
+                    links: Vec::new(),
+                    paths,
+                    at,
+                });
+                continue;
+            }
+            let parent = parent.get_or_insert_with(|| {
+                draft
+                    .add(draft.id(group), Kind::Requirement, &title, String::new(), heading.number)
+                    .id
+                    .clone()
+            });
+            draft.add(draft.id(number), Kind::Ac, "", statement, line.number).parent =
+                Some(parent.clone());
+        }
+    }
+}

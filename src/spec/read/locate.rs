@@ -1,0 +1,318 @@
+//! Finds spec files, and says from its path alone what each one is.
+
+use std::collections::{HashSet, VecDeque};
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use ignore::gitignore::Gitignore;
+
+use crate::base::error::Result;
+use crate::spec::model::{Format, Stage};
+
+/// Read even when git ignores them.
+const HOMES: [&str; 4] = [".kiro", ".specify", "specs", "openspec"];
+
+/// Two are equal only if the file has not changed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SpecFile {
+    pub(super) path: PathBuf,
+    /// Relative to the workspace if it lies there.
+    pub(super) shown: String,
+    pub(super) role: Role,
+    pub(super) home: Home,
+    pub(super) stamp: Stamp,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(super) struct Stamp {
+    pub size: u64,
+    modified: Option<std::time::SystemTime>,
+    /// Unlike the time of modification, this cannot be set back.
+    changed: (i64, i64),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Role {
+    Requirements,
+    Bugfix,
+    /// A change's delta of this capability.
+    Delta(String),
+    Tasks,
+    Design,
+    Steering,
+    ClosedFolder,
+}
+
+/// The feature that a file belongs to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Home {
+    pub folder: PathBuf,
+    pub name: String,
+    /// The folder that holds `.kiro`, `specs` or `openspec`.
+    pub project: PathBuf,
+    pub format: Format,
+    pub stage: Stage,
+    /// In no folder of specs, so a file may only share a spec's name.
+    pub is_stray: bool,
+}
+
+struct Folder {
+    path: PathBuf,
+    /// With links resolved.
+    real: PathBuf,
+    in_home: bool,
+    ignores: Vec<Rc<Gitignore>>,
+}
+
+/// The spec files below `root`, in path order.
+pub fn locate(workspace: &Path, root: &Path) -> Result<Vec<SpecFile>> {
+    let real = fs_err::canonicalize(root)?;
+    let inside = root.strip_prefix(workspace).unwrap_or(root);
+    let in_home = inside.iter().any(|part| HOMES.iter().any(|home| part == *home));
+    let mut queue =
+        VecDeque::from([Folder { path: root.to_owned(), real, in_home, ignores: Vec::new() }]);
+    let (mut files, mut followed, mut taken) = (Vec::new(), HashSet::new(), HashSet::new());
+    while let Some(mut folder) = queue.pop_front() {
+        let entries = match entries(&folder.path) {
+            Ok(entries) => entries,
+            Err(error) if folder.path == root => return Err(error.into()),
+            Err(_) => {
+                let home = Place::of(&folder.path, root).home(0, Format::Kiro, Stage::Current);
+                files.extend(
+                    folder.in_home.then(|| file(workspace, folder.path, Role::ClosedFolder, home)),
+                );
+                continue;
+            }
+        };
+        let has = |name: &str| entries.iter().any(|(entry, _)| entry == name);
+        if has(".git") && folder.path != root && is_worktree(&folder.path) {
+            continue;
+        }
+        if !folder.in_home && has(".gitignore") {
+            folder.ignores.push(Rc::new(Gitignore::new(folder.path.join(".gitignore")).0));
+        }
+        let names: Vec<&str> = entries
+            .iter()
+            .filter(|(name, kind)| !kind.is_dir() && name.ends_with(".md"))
+            .map(|(name, _)| name.as_str())
+            .collect();
+        if !names.is_empty() {
+            let place = Place::of(&folder.path, root);
+            let anchor = ["requirements.md", "bugfix.md", "spec.md"]
+                .into_iter()
+                .find(|anchor| names.contains(anchor));
+            let found: Vec<_> = names
+                .iter()
+                .filter_map(|name| Some((name, place.classify(name, anchor)?)))
+                .collect();
+            if !found.is_empty() && taken.insert(folder.real.clone()) {
+                files.extend(found.into_iter().map(|(name, (role, home))| {
+                    file(workspace, folder.path.join(name), role, home)
+                }));
+            }
+        }
+        for (name, kind) in entries.iter().filter(|(_, kind)| !kind.is_file()) {
+            let (path, in_home) =
+                (folder.path.join(name), folder.in_home || HOMES.contains(&name.as_str()));
+            if matches!(name.as_str(), ".git" | ".spm" | "node_modules")
+                || !in_home && (name == "target" || is_ignored(&folder.ignores, &path))
+            {
+                continue;
+            }
+            if kind.is_dir() {
+                queue.push_front(Folder {
+                    path,
+                    real: folder.real.join(name),
+                    in_home,
+                    ignores: folder.ignores.clone(),
+                });
+            } else if in_home
+                && let Ok(real) = path.canonicalize()
+                && real.is_dir()
+                && !folder.real.starts_with(&real)
+                && followed.insert(real.clone())
+            {
+                // Last, so that a folder is known by its own name where it has one.
+                queue.push_back(Folder { path, real, in_home, ignores: Vec::new() });
+            }
+        }
+    }
+    files.sort_by(|a, b| a.shown.cmp(&b.shown));
+    Ok(files)
+}
+
+/// The entries that may matter, sorted.
+fn entries(folder: &Path) -> std::io::Result<Vec<(String, std::fs::FileType)>> {
+    let mut entries = Vec::new();
+    for entry in fs_err::read_dir(folder)?.flatten() {
+        let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else {
+            continue;
+        };
+        if !kind.is_file() || name.ends_with(".md") || name.starts_with(".git") {
+            entries.push((name, kind));
+        }
+    }
+    entries.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(entries)
+}
+
+/// A second checkout of the same repository would repeat every spec.
+fn is_worktree(folder: &Path) -> bool {
+    let pointer = folder.join(".git");
+    pointer.is_file()
+        && fs_err::read_to_string(pointer).is_ok_and(|text| text.contains("/worktrees/"))
+}
+
+fn is_ignored(ignores: &[Rc<Gitignore>], folder: &Path) -> bool {
+    let mut verdicts = ignores.iter().rev().map(|rules| rules.matched(folder, true));
+    verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+}
+
+fn file(workspace: &Path, path: PathBuf, role: Role, home: Home) -> SpecFile {
+    let shown = path
+        .strip_prefix(workspace)
+        .unwrap_or(&path)
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/");
+    let stamp = path.metadata().map(|metadata| Stamp {
+        size: metadata.len(),
+        modified: metadata.modified().ok(),
+        changed: changed(&metadata),
+    });
+    SpecFile { path, shown, role, home, stamp: stamp.unwrap_or_default() }
+}
+
+#[cfg(unix)]
+fn changed(metadata: &Metadata) -> (i64, i64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.ctime(), metadata.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn changed(_: &Metadata) -> (i64, i64) {
+    (0, 0)
+}
+
+/// A folder, by all its parts: the root may lie inside a feature.
+struct Place<'a> {
+    path: &'a Path,
+    parts: Vec<&'a str>,
+    /// How many of the parts lie below the root.
+    depth: usize,
+}
+
+impl<'a> Place<'a> {
+    fn of(path: &'a Path, root: &Path) -> Self {
+        let parts: Vec<_> = path.iter().map(|part| part.to_str().unwrap_or_default()).collect();
+        Self { path, depth: parts.len().saturating_sub(root.iter().count()), parts }
+    }
+
+    /// The parts from the last `top/below` on, without `top`.
+    fn under(&self, top: &str, below: &[&str]) -> Option<&[&'a str]> {
+        let at =
+            self.parts.windows(2).rposition(|pair| pair[0] == top && below.contains(&pair[1]))?;
+        Some(&self.parts[at + 1..])
+    }
+
+    fn above(&self, steps: usize) -> PathBuf {
+        self.path.ancestors().nth(steps).unwrap_or(self.path).to_owned()
+    }
+
+    /// The feature whose folder is `steps` above this one.
+    fn home(&self, steps: usize, format: Format, stage: Stage) -> Home {
+        let name = self.parts.iter().rev().nth(steps).copied().unwrap_or_default().to_owned();
+        Home {
+            folder: self.above(steps),
+            name,
+            project: self.above(steps + 1),
+            format,
+            stage,
+            is_stray: false,
+        }
+    }
+
+    /// `anchor` is the file of requirements in this folder, if there is one.
+    fn classify(&self, name: &str, anchor: Option<&str>) -> Option<(Role, Home)> {
+        let is_steering = self.under(".kiro", &["steering"]).is_some()
+            || name == "constitution.md" && self.under(".specify", &["memory"]).is_some()
+            || name == "project.md" && self.parts.ends_with(&["openspec"]);
+        if is_steering {
+            return Some((Role::Steering, self.home(0, Format::Kiro, Stage::Current)));
+        }
+        if let Some(parts) = self.under("openspec", &["specs", "changes"]) {
+            return self.openspec(parts, name);
+        }
+        let kiro = self.under(".kiro", &["specs"]);
+        let nearby = &self.parts[self.parts.len().saturating_sub(self.depth + 2)..];
+        let specs =
+            kiro.or_else(|| Some(&nearby[nearby.iter().rposition(|part| *part == "specs")?..]));
+        let last = *self.parts.last()?;
+        let is_template = self.under(".kiro", &["settings"]).is_some()
+            || self.under(".specify", &["templates"]).is_some()
+            || self.under("openspec", &["schemas"]).is_some();
+        let is_feature = specs.is_some_and(|parts| parts.len() == 2);
+        if is_template || !is_feature && matches!(last, "checklists" | "templates" | "contracts") {
+            return None;
+        }
+        let is_split_design =
+            last == "design" && anchor.is_none() && specs.is_some_and(|parts| parts.len() > 2);
+        let role = match name {
+            _ if is_split_design => Role::Design,
+            "requirements.md" | "spec.md" => Role::Requirements,
+            "bugfix.md" if specs.is_some() || self.depth == 0 => Role::Bugfix,
+            _ if anchor.is_none() && kiro.is_none() && !is_feature => return None,
+            "tasks.md" => Role::Tasks,
+            "design.md" | "plan.md" | "data-model.md" | "research.md" => Role::Design,
+            _ => return None,
+        };
+        let is_archived = specs
+            .unwrap_or_default()
+            .iter()
+            .rev()
+            .skip(1)
+            .any(|part| matches!(part.trim_start_matches(['_', '.']), "archive" | "archived"));
+        let format = if anchor == Some("spec.md") || kiro.is_none() && name == "plan.md" {
+            Format::SpecKit
+        } else {
+            Format::Kiro
+        };
+        let mut home = self.home(
+            usize::from(is_split_design),
+            format,
+            if is_archived { Stage::Archived } else { Stage::Current },
+        );
+        home.is_stray = specs.is_none();
+        if let Some(parts) = specs {
+            home.project = self.above(parts.len() + usize::from(kiro.is_some()));
+        }
+        Some((role, home))
+    }
+
+    fn openspec(&self, parts: &[&str], name: &str) -> Option<(Role, Home)> {
+        let (stage, key, inside) = match parts {
+            ["specs", capability @ ..] if !capability.is_empty() => {
+                (Stage::Current, capability.join("/"), &[][..])
+            }
+            ["changes", "archive", change, inside @ ..] => {
+                (Stage::Archived, format!("archive/{change}"), inside)
+            }
+            ["changes", change, inside @ ..] => {
+                (Stage::Proposed, format!("changes/{change}"), inside)
+            }
+            _ => return None,
+        };
+        let role = match (inside, name) {
+            ([], "spec.md") if stage == Stage::Current => Role::Requirements,
+            (["specs", capability @ ..], "spec.md") if !capability.is_empty() => {
+                Role::Delta(capability.join("/"))
+            }
+            (_, "spec.md") => Role::Delta(key.rsplit('/').next()?.to_owned()),
+            ([], "tasks.md") => Role::Tasks,
+            ([], "design.md" | "proposal.md") => Role::Design,
+            _ => return None,
+        };
+        let home = self.home(inside.len(), Format::OpenSpec, stage);
+        Some((role, Home { name: key, project: self.above(parts.len() + 1), ..home }))
+    }
+}

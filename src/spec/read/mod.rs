@@ -1,0 +1,335 @@
+//! Reads Kiro, Spec Kit, OpenSpec and bracket notation into one model.
+//!
+//! [`locate`] is cheap and runs on every call; [`parse`] runs when its answer changes.
+
+mod bracket;
+mod draft;
+mod kiro;
+mod links;
+mod locate;
+pub(super) mod markdown;
+mod openspec;
+mod outline;
+mod paths;
+mod speckit;
+mod words;
+mod work;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::Path;
+
+use super::model::{Concern, Document, Feature, FeatureKey, Format, Location, Specs, Stage};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use draft::{Draft, Register};
+use links::Targets;
+use locate::{Home, Role};
+pub use locate::{SpecFile, locate};
+use markdown::{Line, Shape};
+
+const FILE_BYTES: u64 = 4 << 20;
+
+/// A file that could be read.
+struct Source<'a> {
+    file: &'a SpecFile,
+    lines: Vec<Line<'a>>,
+}
+
+impl Source<'_> {
+    fn has_items(&self) -> bool {
+        matches!(self.file.role, Role::Requirements | Role::Bugfix | Role::Delta(_))
+    }
+}
+
+/// The keys given so far.
+#[derive(Default)]
+struct Keys<'a> {
+    taken: HashMap<String, String>,
+    /// By project and name, for the deltas that refer to them.
+    capabilities: HashMap<(&'a Path, &'a str), String>,
+}
+
+/// Never fails: what cannot be read is a warning.
+pub fn parse(files: &[SpecFile]) -> Specs {
+    let (mut specs, mut register) = (Specs::default(), Register::default());
+    let mut texts = Vec::new();
+    for file in files {
+        match load(file) {
+            Ok(text) => texts.push((file, text)),
+            Err(error) => {
+                let line =
+                    error.details.and_then(|details| details["line"].as_u64()).unwrap_or(1) as u32;
+                let fix = error.hint.as_deref().unwrap_or("make it a readable file");
+                register.warn(
+                    Concern::Unread,
+                    Location { file: file.shown.clone(), line },
+                    format!("not read: {}", error.message),
+                    fix,
+                );
+            }
+        }
+    }
+    // Where keys collide, the current feature nearest to the root keeps the plain one.
+    let mut folders: BTreeMap<_, Vec<Source>> = BTreeMap::new();
+    for (file, text) in &texts {
+        if file.role == Role::Steering {
+            specs.steering.extend(work::steering(&file.shown, text, &mut register));
+        } else {
+            let Home { stage, folder, is_stray, .. } = &file.home;
+            let lines = register.scan(&file.shown, text).lines;
+            folders
+                .entry((*stage as u8, *is_stray, folder.iter().count(), folder))
+                .or_default()
+                .push(Source { file, lines });
+        }
+    }
+    let (mut keys, mut owners) = (Keys::default(), HashMap::new());
+    for mut sources in folders.into_values() {
+        sources.sort_by_key(|source| {
+            (
+                !source.has_items(),
+                source.file.role == Role::Tasks,
+                !source.file.shown.ends_with("proposal.md"),
+            )
+        });
+        let Some(feature) = feature(&sources, &mut keys, &mut register) else { continue };
+        owners.extend(
+            sources
+                .iter()
+                .filter(|source| source.has_items())
+                .map(|source| (source.file.shown.clone(), feature.key.clone())),
+        );
+        specs.features.push(feature);
+    }
+    for (file, text) in texts {
+        specs.documents.extend(owners.remove(&file.shown).map(|feature| Document {
+            feature,
+            file: file.shown.clone(),
+            text,
+        }));
+    }
+    specs.features.sort_by(|a, b| a.at.cmp(&b.at));
+    specs.warnings = register.warnings;
+    specs.warnings.sort_by(|a, b| a.at.cmp(&b.at));
+    specs
+}
+
+fn load(file: &SpecFile) -> Result<String> {
+    if file.role == Role::ClosedFolder {
+        return Err(
+            Error::new(Code::Io, "the folder cannot be listed").hint("check its permissions")
+        );
+    }
+    if file.stamp.size > FILE_BYTES {
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("it is over {}", text::size(FILE_BYTES)),
+        )
+        .hint("split it into several features"));
+    }
+    // Opening a pipe or a device could wait for ever.
+    if !file.path.is_file() {
+        return Err(Error::new(Code::Io, "it is not a regular file"));
+    }
+    let bytes =
+        fs_err::read(&file.path).map_err(|error| Error::new(Code::Io, error.kind().to_string()))?;
+    Ok(text::decode(&bytes)?.into_owned())
+}
+
+/// One folder's files, those with items first.
+fn feature<'a>(
+    sources: &[Source<'a>],
+    keys: &mut Keys<'a>,
+    register: &mut Register,
+) -> Option<Feature> {
+    let Source { file, lines } = sources.first()?;
+    let (home, at) = (&file.home, Location { file: file.shown.clone(), line: 1 });
+    let format = format_of(&sources[0]);
+    if home.is_stray
+        && matches!(format, Format::Kiro | Format::SpecKit)
+        && file.role != Role::Bugfix
+        && !kiro::is_recognised(lines)
+    {
+        warn_of_nothing(register, at, format);
+        return None;
+    }
+    let wanted =
+        if format == Format::Bracket { bracket::key(lines, &home.name) } else { home.name.clone() };
+    let key = keys.give(&wanted, home, &at, register);
+    let proposal = sources.iter().find(|source| source.file.shown.ends_with("proposal.md"));
+    let feature = Feature {
+        key,
+        name: name(home, format, lines),
+        purpose: purpose(proposal.map_or(lines, |source| &source.lines)),
+        format,
+        stage: if is_superseded(lines) { Stage::Archived } else { home.stage },
+        at,
+        items: Vec::new(),
+        tasks: Vec::new(),
+        designs: Vec::new(),
+    };
+    let mut draft = Draft { feature, file: String::new(), defects: HashSet::new(), register };
+    for source in sources.iter().filter(|source| source.has_items()) {
+        draft.file.clone_from(&source.file.shown);
+        items(source, &mut draft, keys);
+    }
+    let targets = Targets::new(&draft.feature, std::mem::take(&mut draft.defects));
+    for Source { file, lines } in sources.iter().filter(|source| !source.has_items()) {
+        draft.file.clone_from(&file.shown);
+        let before = draft.feature.tasks.len() + draft.feature.designs.len();
+        if file.role == Role::Tasks {
+            work::tasks(lines, &mut draft, &targets);
+        } else {
+            work::designs(lines, &mut draft, &targets);
+        }
+        if draft.feature.tasks.len() + draft.feature.designs.len() == before {
+            let (message, fix) = match file.role {
+                Role::Tasks => ("no task was found", "write each as `- [ ] 1. Text`"),
+                _ => ("no text was found", "write some, or delete the file"),
+            };
+            draft.register.warn(Concern::Unread, draft.at(1), message, fix);
+        }
+    }
+    Some(draft.feature)
+}
+
+fn items(source: &Source, draft: &mut Draft, keys: &Keys) {
+    let (lines, format, before) = (&source.lines, format_of(source), draft.feature.items.len());
+    match (&source.file.role, format) {
+        (Role::Delta(name), _) => {
+            let key =
+                keys.capabilities.get(&(&*source.file.home.project, name.as_str())).unwrap_or(name);
+            openspec::read(lines, draft, Some(&openspec::Capability { name, key }));
+        }
+        (Role::Bugfix, _) => kiro::bugfix(lines, draft),
+        (_, Format::Kiro) => kiro::requirements(lines, draft),
+        (_, Format::SpecKit) => speckit::read(lines, draft),
+        (_, Format::OpenSpec) => openspec::read(lines, draft, None),
+        (_, Format::Bracket) => bracket::read(lines, draft),
+    }
+    if draft.feature.items.len() == before {
+        let at = draft.at(1);
+        warn_of_nothing(draft.register, at, format);
+    }
+}
+
+fn format_of(source: &Source) -> Format {
+    match source.file.home.format {
+        Format::OpenSpec => Format::OpenSpec,
+        _ if source.has_items() && bracket::is_recognised(&source.lines) => Format::Bracket,
+        _ if source.has_items() && openspec::is_recognised(&source.lines) => Format::OpenSpec,
+        _ if source.file.shown.ends_with("spec.md") => Format::SpecKit,
+        format => format,
+    }
+}
+
+fn warn_of_nothing(register: &mut Register, at: Location, format: Format) {
+    let fix = match format {
+        Format::SpecKit => "write `### User Story 1 - Title` or `- **FR-001**: Text`",
+        Format::OpenSpec => "write `### Requirement: Name` above `#### Scenario: Name`",
+        Format::Kiro | Format::Bracket => {
+            "write `### Requirement 1: Title` above a list of criteria"
+        }
+    };
+    register.warn(Concern::Unread, at, "no requirement was found", fix);
+}
+
+impl<'a> Keys<'a> {
+    /// `name`, or if that is taken, `name` behind its project's folder: `web/cart`.
+    fn give(
+        &mut self,
+        name: &str,
+        home: &'a Home,
+        at: &Location,
+        register: &mut Register,
+    ) -> FeatureKey {
+        let unspaced = |text: &str| text.split_whitespace().collect::<Vec<_>>().join("-");
+        let mut key = unspaced(name);
+        if let Some(first) = self.taken.get(&key) {
+            let project = home.project.file_name().unwrap_or_default().to_string_lossy();
+            let short = match home.stage {
+                Stage::Archived if home.format != Format::OpenSpec => format!("archive/{key}"),
+                _ if name != home.name => home.name.clone(),
+                _ => format!("{project}/{key}"),
+            };
+            // The file's own path is the last resort, since no other feature can have it.
+            let choices = [
+                unspaced(&short),
+                unspaced(at.file.rsplit_once('/').map_or(&*at.file, |(folder, _)| folder)),
+            ];
+            let free = choices
+                .into_iter()
+                .find(|choice| !self.taken.contains_key(choice))
+                .unwrap_or_else(|| at.file.clone());
+            let message = format!("{key} is already the key of {first}, so this feature is {free}");
+            register.warn(Concern::RepeatedKey, at.clone(), message, "rename one of them");
+            key = free;
+        }
+        self.taken.insert(key.clone(), at.file.clone());
+        if (home.format, home.stage) == (Format::OpenSpec, Stage::Current) {
+            self.capabilities.insert((&home.project, &home.name), key.clone());
+        }
+        FeatureKey(key)
+    }
+}
+
+/// Spec Kit's title, or else the folder's name: other formats' titles are mostly boilerplate.
+fn name(home: &Home, format: Format, lines: &[Line]) -> String {
+    let title = lines.first().filter(|line| format == Format::SpecKit && line.level() == Some(1));
+    let title = title
+        .map(|line| line.text().split_once([':', '：', '—']).map_or(line.text(), |(_, name)| name));
+    title.map(markdown::plain).filter(|title| !title.is_empty()).unwrap_or_else(|| {
+        let folder = home.name.trim_start_matches("changes/").trim_start_matches("archive/");
+        let capitalised = folder.split(['-', '_']).filter(|word| !word.is_empty()).map(|word| {
+            let mut letters = word.chars();
+            letters
+                .next()
+                .into_iter()
+                .flat_map(char::to_uppercase)
+                .chain(letters)
+                .collect::<String>()
+        });
+        capitalised.collect::<Vec<_>>().join(" ")
+    })
+}
+
+/// The first paragraph before any item, or Spec Kit's `**Input**`.
+fn purpose(lines: &[Line]) -> String {
+    let opening =
+        lines.iter().take_while(|line| line.level().is_none_or(|level| level < 3)).count();
+    let found = lines[..opening]
+        .iter()
+        .enumerate()
+        .filter(|(_, line)| line.shape == Shape::Prose)
+        .find_map(|(at, line)| {
+            let text = line.text();
+            if let Some(input) = words::field(text, &["input"]) {
+                return Some((at, words::field(input, &["user description"]).unwrap_or(input)));
+            }
+            let is_prose = line.detached
+                && !text.starts_with(['*', '|', '[', '>'])
+                && words::field(text, &["feature key"]).is_none();
+            is_prose.then_some((at, text))
+        });
+    found.map_or_else(String::new, |(at, text)| {
+        let paragraph =
+            markdown::joined(text, &lines[at + 1..markdown::block_end(lines, at, |_| false)]);
+        paragraph.trim_matches('"').to_owned()
+    })
+}
+
+/// `**Status**: Superseded by …` above the first section.
+fn is_superseded(lines: &[Line]) -> bool {
+    let top = lines.iter().take_while(|line| line.level().is_none_or(|level| level < 2));
+    top.map(|line| {
+        words::field(line.text(), &["status"]).map_or((line.text(), false), |status| (status, true))
+    })
+    .any(|(text, is_status)| {
+        let marks: &[&str] = if is_status {
+            &["superseded", "deprecated", "obsolete", "archived", "withdrawn"]
+        } else {
+            &["superseded by"]
+        };
+        words::after(words::bare(text), marks).is_some()
+    })
+}

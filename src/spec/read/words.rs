@@ -1,0 +1,211 @@
+//! The labels and ids that specs use, in the languages that they are written in.
+
+use super::markdown::leading_number;
+
+/// Longer forms come first.
+pub const REQUIREMENT: &[&str] = &[
+    "requirements",
+    "requirement",
+    "reqs",
+    "req",
+    "需求",
+    "要件",
+    "要求",
+    "요구사항",
+    "요구 사항",
+    "requisitos",
+    "requisiti",
+    "requisito",
+    "requerimientos",
+    "requerimiento",
+    "exigences",
+    "exigence",
+    "anforderungen",
+    "anforderung",
+    "требования",
+    "требование",
+    "wymagania",
+    "wymaganie",
+    "yêu cầu",
+];
+
+pub const STORY: &[&str] = &[
+    "user story",
+    "story",
+    "objective",
+    "用户故事",
+    "用戶故事",
+    "使用者故事",
+    "ユーザーストーリー",
+    "目的",
+    "사용자 스토리",
+    "historia de usuario",
+    "história de usuário",
+    "história do usuário",
+    "récit utilisateur",
+    "пользовательская история",
+];
+
+const CRITERIA: &[&str] = &[
+    "acceptance criteria",
+    "acceptance criterion",
+    "acceptance scenarios",
+    "acceptance scenario",
+    "acceptance tests",
+    "acceptance",
+    "accept",
+    "验收标准",
+    "验收场景",
+    "验收条件",
+    "验收准则",
+    "接受标准",
+    "驗收標準",
+    "驗收情境",
+    "驗收場景",
+    "受け入れ基準",
+    "受け入れ条件",
+    "受け入れシナリオ",
+    "受入基準",
+    "受入条件",
+    "수용 기준",
+    "인수 기준",
+    "인수 조건",
+    "승인 기준",
+    "수락 기준",
+    "인수 시나리오",
+    "criterios de aceptación",
+    "escenarios de aceptación",
+    "critérios de aceitação",
+    "critérios de aceite",
+    "cenários de aceitação",
+    "critères d'acceptation",
+    "critères d’acceptation",
+    "criteri di accettazione",
+    "akzeptanzkriterien",
+    "abnahmekriterien",
+    "критерии приемки",
+    "критерии приёмки",
+    "kryteria akceptacji",
+    "tiêu chí chấp nhận",
+];
+
+pub const NON_FUNCTIONAL: &[&str] = &[
+    "non-functional",
+    "nonfunctional",
+    "non functional",
+    "非功能",
+    "非機能",
+    "비기능",
+    "no funcional",
+    "não funciona",
+    "non fonctionnel",
+    "nichtfunktional",
+    "нефункциональ",
+];
+
+const SEPARATORS: [char; 11] = [':', '：', '-', '–', '—', '·', '.', ')', '、', ' ', '\u{3000}'];
+
+/// What follows the first of the lower-case `words` that the text starts with, in any case.
+pub fn after<'a>(text: &'a str, words: &[&str]) -> Option<&'a str> {
+    let first = text.chars().next()?.to_lowercase().next()?;
+    words.iter().filter(|word| word.starts_with(first)).find_map(|word| {
+        let (start, rest) = text.split_at_checked(word.len())?;
+        let is_cut = word.is_ascii() && rest.starts_with(|c: char| c.is_ascii_alphabetic());
+        (!is_cut && start.chars().flat_map(char::to_lowercase).eq(word.chars())).then_some(rest)
+    })
+}
+
+pub fn mentions(text: &str, words: &[&str]) -> bool {
+    let text = text.to_lowercase();
+    words.iter().any(|word| !matches!(*word, "req" | "reqs") && text.contains(word))
+}
+
+/// Skips emphasis, emoji and other ornament.
+pub fn bare(text: &str) -> &str {
+    text.trim_start_matches(|c: char| !c.is_alphanumeric())
+}
+
+/// What follows an id or a label, without the punctuation between them.
+pub fn rest(text: &str) -> &str {
+    text.trim_start_matches(SEPARATORS).trim_end()
+}
+
+/// The value in `**Label:** value`; empty if the label stands alone.
+pub fn field<'a>(text: &'a str, labels: &[&str]) -> Option<&'a str> {
+    let mut tail = after(bare(text), labels)?.trim_start_matches(['*', '_', ' ']);
+    if tail.starts_with(['(', '（']) {
+        tail = tail.split_once([')', '）'])?.1.trim_start_matches(['*', '_', ' ']);
+    }
+    let Some(value) = tail.strip_prefix([':', '：']) else { return tail.is_empty().then_some("") };
+    Some(value.strip_prefix("**").unwrap_or(value).trim())
+}
+
+/// What follows an acceptance label on its line.
+pub fn criteria_label(text: &str) -> Option<&str> {
+    field(&bare(text)[leading_number(bare(text)).len()..], CRITERIA)
+}
+
+/// An id such as `FR-001`, `FR-V02`, `US1.2`, `F1` or `R-OAUTH2-01` at the start of a text.
+pub fn code(text: &str) -> Option<&str> {
+    /// Bounds the work for each word of a line.
+    const LONGEST: usize = 64;
+    let bytes = &text.as_bytes()[..text.len().min(LONGEST)];
+    if !bytes.first()?.is_ascii_uppercase() {
+        return None;
+    }
+    let digit = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
+    let mut end = 0;
+    for (at, &byte) in bytes.iter().enumerate() {
+        match byte {
+            // In `FR-001-FR-003` and `FR-001-003`, the hyphen makes a range.
+            b'-' if end == at
+                && (text[at + 1..].starts_with(prefix(text))
+                    || text[..at].matches('-').count() == 1
+                        && text[prefix(text).len() + 1..at]
+                            .bytes()
+                            .all(|b| b.is_ascii_digit())) =>
+            {
+                break;
+            }
+            b'0'..=b'9' => end = at + 1,
+            b'A'..=b'Z' | b'-' => {}
+            b'.' if end == at && digit(at + 1) => {}
+            _ => break,
+        }
+    }
+    let letter = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_alphabetic);
+    if end > 0 && bytes.get(end).is_some_and(u8::is_ascii_lowercase) {
+        end += 1;
+    }
+    (end > 0 && !letter(end)).then(|| &text[..end])
+}
+
+/// The `FR` of `FR-001`.
+pub fn prefix(code: &str) -> &str {
+    &code[..code.bytes().take_while(u8::is_ascii_uppercase).count()]
+}
+
+/// Whether a code is an item's id wherever it stands, unlike `UTF-8` or `S3`.
+pub fn is_item_code(code: &str) -> bool {
+    matches!(prefix(code), "FR" | "NFR" | "SC" | "REQ" | "TR" | "US" | "AC" | "BR")
+        || code.starts_with("R-")
+}
+
+/// The number and title in `Requirement 1: Cart`.
+pub fn numbered<'a>(text: &'a str, words: &[&str]) -> Option<(&'a str, &'a str)> {
+    let tail = after(bare(text), words)?.trim_start_matches([' ', '#', '\u{3000}']);
+    let mut end = leading_number(tail).len();
+    let suffix = tail[end..].bytes().take_while(u8::is_ascii_alphabetic).count();
+    if end > 0 && suffix == 1 {
+        end += 1;
+    }
+    (end > 0).then(|| (&tail[..end], rest(&tail[end..])))
+}
+
+/// The state of a leading `[ ]`, and the text after it.
+pub fn checkbox(text: &str) -> Option<(char, &str)> {
+    let mut chars = text.strip_prefix('[')?.chars();
+    let state = chars.next().filter(|&c| " xX-~/✓✔✅".contains(c))?;
+    let rest = chars.as_str().strip_prefix(']')?;
+    (!rest.starts_with('(')).then_some((state, rest))
+}
