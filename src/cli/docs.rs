@@ -9,7 +9,7 @@ use super::page::Page;
 use super::ui::{Exit, Render, Ui};
 use crate::base::error::{Error, Result};
 use crate::base::text::{count, one_line, shorten, some_of};
-use crate::docs::context::Quoted;
+use crate::docs::context::{Quoted, mode_name};
 use crate::docs::{Id, Totals};
 use crate::ops::Context;
 use crate::ops::docs::{self, Added, Found, Removed, Status};
@@ -136,23 +136,17 @@ impl Render for Found {
         } else {
             page.line(format_args!("\n{}. Mode: {mode}.", count(self.results.len(), "document")));
         }
+        self.notice.iter().for_each(|notice| page.warn(notice));
         if let Some(pending) = self.pending {
             page.hint(format_args!("{} to embed; `spm reindex` does it", count(pending, "chunk")));
         }
     }
 }
 
-fn mode_name(mode: Mode) -> &'static str {
-    match mode {
-        Mode::Keyword => "keyword",
-        Mode::Vector => "vector",
-        Mode::Hybrid => "hybrid",
-    }
-}
-
 impl Render for Quoted {
     fn render(&self, page: &mut Page) {
         page.line(&self.context);
+        self.notice.iter().for_each(|notice| page.warn(notice));
         if self.sources.is_empty() {
             page.hint(NO_MATCH);
         }

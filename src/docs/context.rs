@@ -26,6 +26,10 @@ pub struct Quoted {
     /// The first is source 1.
     pub sources: Vec<Hit>,
     pub mode: Mode,
+    /// Chunks that only keywords can find so far.
+    pub pending: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
 }
 
 impl Hit {
@@ -68,8 +72,8 @@ impl Hit {
 
 /// Takes whole passages, best first, while they fit. Only the best is ever cut.
 pub fn quote(store: &Store, ranked: Ranked<Passage>, budget: usize) -> Result<Quoted> {
-    let Ranked { results, mode, pending, .. } = ranked;
-    let closing = |sources| closing(sources, mode, pending);
+    let Ranked { results, mode, pending, notice } = ranked;
+    let closing = |sources| closing(sources, mode, pending, notice.is_some());
     let mut room = budget.saturating_sub(tokens(&closing(results.len())));
     let (mut context, mut sources, mut complete) = (String::new(), Vec::new(), HashSet::new());
     for (passage, score) in results {
@@ -95,16 +99,24 @@ pub fn quote(store: &Store, ranked: Ranked<Passage>, budget: usize) -> Result<Qu
         context += &block;
         sources.push(hit);
     }
-    Ok(Quoted { context: context + &closing(sources.len()), sources, mode })
+    Ok(Quoted { context: context + &closing(sources.len()), sources, mode, pending, notice })
 }
 
-fn closing(sources: usize, mode: Mode, pending: usize) -> String {
+fn closing(sources: usize, mode: Mode, pending: usize, model_failed: bool) -> String {
     let found = if sources == 0 { "No passage matches".into() } else { count(sources, "source") };
-    let how = match (mode, pending) {
-        (Mode::Keyword, _) => "keyword (`spm model pull` adds meaning)".into(),
-        (Mode::Vector, _) => "vector".into(),
-        (Mode::Hybrid, 0) => "hybrid".into(),
-        (Mode::Hybrid, _) => format!("hybrid ({} not yet embedded)", count(pending, "chunk")),
+    let why = match mode {
+        _ if model_failed => " (search by meaning failed; see `spm model status`)".to_owned(),
+        _ if pending > 0 => format!(" ({} not yet embedded)", count(pending, "chunk")),
+        Mode::Keyword => " (`spm model pull` adds meaning)".to_owned(),
+        Mode::Vector | Mode::Hybrid => String::new(),
     };
-    format!("{found}. Mode: {how}.")
+    format!("{found}. Mode: {}{why}.", mode_name(mode))
+}
+
+pub fn mode_name(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Keyword => "keyword",
+        Mode::Vector => "vector",
+        Mode::Hybrid => "hybrid",
+    }
 }

@@ -104,7 +104,9 @@ fn rag(session: &Session, arguments: Arguments) -> Result<Reply> {
     let call: Call = arguments.parse()?;
     let limit = call.top_k.unwrap_or(docs::PASSAGES);
     let token_limit = call.token_limit.unwrap_or(docs::TOKEN_LIMIT);
-    Ok(Reply::Texts(vec![docs::ask(&session.context, &call.query, limit, token_limit)?.context]))
+    let quoted = docs::ask(&session.context, &call.query, limit, token_limit)?;
+    session.embed_later(quoted.pending);
+    Ok(Reply::Texts(vec![quoted.context]))
 }
 
 fn ingest(session: &Session, arguments: Arguments) -> Result<Reply> {
