@@ -47,8 +47,8 @@ def _hybrid(context: Context, passages: list[str]) -> Row:
         def allowance(number: int) -> list[float]:
             ping = median(_ping(client, number))
             overhead = median(small.call("engine_status").seconds for _ in range(CALLS))
-            searches = _search(small, queries, "vector", number)
-            return [EMBEDDINGS * (seconds - overhead) + PINGS * ping for seconds in searches]
+            replies = [small.call("engine_search", query=query) for query in _round(queries, number)]
+            return [EMBEDDINGS * (reply.seconds - overhead) + PINGS * ping for reply in replies]
 
         calls, allowed = interleave(ROUNDS, partial(_search, client, queries, "hybrid"), allowance)
     baseline = f"{EMBEDDINGS} embeddings and {PINGS} pings"
@@ -90,7 +90,7 @@ def _queries(passages: list[str]) -> list[str]:
 def _search(client: Client, queries: list[str], mode: str, number: int) -> list[float]:
     """One round's times. No query is asked twice, and an empty answer is cheap, so it is never counted."""
     times = []
-    for query in queries[number * CALLS :][:CALLS]:
+    for query in _round(queries, number):
         reply = client.call("engine_hybrid_search", query=query, mode=mode)
         found = reply.json()
         require(found["mode"] == mode and not found.get("pending"), f"{query!r} was not a full {mode} search")
@@ -100,7 +100,11 @@ def _search(client: Client, queries: list[str], mode: str, number: int) -> list[
     return times
 
 
-def _ping(client: Client, _round: int) -> list[float]:
+def _round(queries: list[str], number: int) -> list[str]:
+    return queries[number * CALLS :][:CALLS]
+
+
+def _ping(client: Client, _number: int) -> list[float]:
     return [client.ping() for _ in range(CALLS)]
 
 
