@@ -105,7 +105,8 @@ impl Database {
         })
     }
 
-    fn explain(&self, error: Error) -> Error {
+    /// Names the file in an error that came from it.
+    pub fn explain(&self, error: Error) -> Error {
         match error.code {
             Code::DatabaseDamaged => error.about(self.path.display()).hint(self.schema.remedy),
             _ if error.message.starts_with(SQLITE_PREFIX) => error.about(self.path.display()),

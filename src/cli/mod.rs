@@ -12,6 +12,7 @@ mod registry;
 mod search;
 mod serve;
 mod skills;
+mod spec;
 mod stats;
 mod ui;
 
@@ -62,7 +63,7 @@ struct Global {
     #[arg(short, long, global = true)]
     global: bool,
     /// The folder that you work in [env: SPM_WORKSPACE] [default: this one]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(short, long, global = true, value_name = "DIR")]
     workspace: Option<PathBuf>,
     /// Leave out progress, hints and warnings
     #[arg(short, long, global = true)]
@@ -118,6 +119,9 @@ enum Command {
     Rate(stats::Rate),
     /// Show which skills work, or one skill's history
     Stats { name: Option<String> },
+    /// Track requirements, and the tests that prove them
+    #[command(subcommand)]
+    Spec(spec::Spec),
     /// Manage the places that skills are looked up in
     #[command(subcommand)]
     Registry(registry::Registry),
@@ -152,6 +156,7 @@ impl Command {
             Self::Index(command) => command.run(&context, ui),
             Self::Rate(command) => command.run(&context, ui),
             Self::Stats { name } => ui.show(&ops::stats::stats(&context, name.as_deref())?),
+            Self::Spec(command) => command.run(context, ui),
             Self::Registry(command) => command.run(&context, ui),
             Self::Model(command) => command.run(&context, ui),
             Self::Docs(command) => command.run(&context, ui),

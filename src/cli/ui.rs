@@ -17,14 +17,19 @@ use crate::base::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
-    Success = 0,
-    Failure = 1,
-    Usage = 2,
+    Success,
+    Failure,
+    Usage,
+    Drift,
 }
 
 impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
-        Self::from(exit as u8)
+        Self::from(match exit {
+            Exit::Success => 0,
+            Exit::Failure => 1,
+            Exit::Usage | Exit::Drift => 2,
+        })
     }
 }
 
@@ -150,6 +155,28 @@ impl Ui {
         picked
             .filter(|picked| !picked.is_empty())
             .ok_or_else(|| Error::new(Code::Cancelled, "nothing was chosen, so nothing changed"))
+    }
+
+    /// Fails unless the user says yes, here or with `-y`.
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        if self.assume_yes {
+            return Ok(());
+        }
+        if !self.can_ask() {
+            return Err(Error::new(
+                Code::ChoiceRequired,
+                format!("this needs an answer: {question}"),
+            )
+            .hint("add -y to say yes"));
+        }
+        let asked = dialoguer::Confirm::with_theme(&*self.theme())
+            .with_prompt(text::printable(question))
+            .default(false)
+            .interact();
+        match asked.map_err(io::Error::from)? {
+            true => Ok(()),
+            false => Err(Error::new(Code::Cancelled, "nothing was changed")),
+        }
     }
 
     fn theme(&self) -> Box<dyn Theme> {

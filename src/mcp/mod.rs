@@ -4,6 +4,7 @@ mod approval;
 mod params;
 mod prompts;
 mod resources;
+mod roots;
 mod server;
 mod session;
 mod stdio;

@@ -17,6 +17,8 @@ pub struct Param {
 
 pub enum Kind {
     Text,
+    /// A list of strings.
+    Texts,
     Flag,
     /// From the first to the second, inclusive.
     Whole(i64, i64),
@@ -75,6 +77,7 @@ impl Param {
     fn schema(&self) -> Value {
         let mut schema = match self.kind {
             Kind::Text => json!({ "type": "string" }),
+            Kind::Texts => json!({ "type": "array", "items": { "type": "string" } }),
             Kind::Flag => json!({ "type": "boolean" }),
             Kind::Whole(least, UNBOUNDED) => json!({ "type": "integer", "minimum": least }),
             Kind::Whole(least, most) => {
@@ -99,6 +102,18 @@ impl Kind {
         match *self {
             Self::Text if value.is_number() => Some(value.to_string().into()),
             Self::Text => value.is_string().then_some(value),
+            Self::Texts => {
+                let is_list = |value: &Value| {
+                    value.as_array().is_some_and(|items| items.iter().all(Value::is_string))
+                };
+                let Value::String(text) = &value else { return Some(value).filter(is_list) };
+                Some(
+                    serde_json::from_str(text)
+                        .ok()
+                        .filter(is_list)
+                        .unwrap_or_else(|| json!([text])),
+                )
+            }
             Self::Flag => unquoted(value).filter(Value::is_boolean),
             Self::Whole(least, most) => {
                 let whole =
@@ -115,6 +130,7 @@ impl Kind {
     fn expected(&self) -> String {
         match self {
             Self::Text => "a string".to_owned(),
+            Self::Texts => "a list of strings".to_owned(),
             Self::Flag => "true or false".to_owned(),
             Self::Whole(least, UNBOUNDED) => format!("a whole number, {least} or more"),
             Self::Whole(least, most) => format!("a whole number from {least} to {most}"),

@@ -1,6 +1,6 @@
 //! The resources. Each is one row, offered with its set of tools.
 
-use rmcp::model::{ReadResourceResult, ResourceContents};
+use rmcp::model::{ReadResourceResult, ResourceContents, ResourceTemplate};
 
 use super::{Session, Set};
 use crate::base::error::Result;
@@ -9,21 +9,42 @@ use crate::ops::docs;
 
 pub struct Resource {
     set: Set,
+    /// May end in one `{+variable}`, whose value `content` is given.
     uri: &'static str,
     name: &'static str,
     about: &'static str,
     mime_type: &'static str,
-    content: fn(&Session) -> Result<String>,
+    content: fn(&Session, &str) -> Result<String>,
 }
 
-const RESOURCES: &[Resource] = &[Resource {
-    set: Set::Search,
-    uri: "spm://status",
-    name: "status",
-    about: "The number of documents and the search mode",
-    mime_type: "application/json",
-    content: |session| Ok(serde_json::to_string(&docs::status(&session.context)?)?),
-}];
+const RESOURCES: &[Resource] = &[
+    Resource {
+        set: Set::Search,
+        uri: "spm://status",
+        name: "status",
+        about: "The number of documents and the search mode",
+        mime_type: "application/json",
+        content: |session, _| Ok(serde_json::to_string(&docs::status(&session.context)?)?),
+    },
+    Resource {
+        set: Set::Specs,
+        uri: "spec://{+id}",
+        name: "spec",
+        about: "A requirement or criterion, with its status",
+        mime_type: "application/json",
+        content: |session, id| Ok(serde_json::to_string(session.context.specs.board()?.item(id)?)?),
+    },
+    Resource {
+        set: Set::Specs,
+        uri: "feature://{+key}",
+        name: "feature",
+        about: "A feature, with its status",
+        mime_type: "application/json",
+        content: |session, key| {
+            Ok(serde_json::to_string(session.context.specs.board()?.feature(key)?)?)
+        },
+    },
+];
 
 fn offered(session: &Session) -> impl Iterator<Item = &'static Resource> {
     RESOURCES.iter().filter(|resource| session.offers(resource.set))
@@ -35,18 +56,37 @@ pub fn list(session: &Session) -> Vec<rmcp::model::Resource> {
             .with_description(resource.about)
             .with_mime_type(resource.mime_type)
     };
-    offered(session).map(describe).collect()
+    offered(session).filter(|resource| !resource.uri.contains('{')).map(describe).collect()
+}
+
+pub fn templates(session: &Session) -> Vec<ResourceTemplate> {
+    let describe = |resource: &Resource| {
+        ResourceTemplate::new(resource.uri, resource.name)
+            .with_description(resource.about)
+            .with_mime_type(resource.mime_type)
+    };
+    offered(session).filter(|resource| resource.uri.contains('{')).map(describe).collect()
 }
 
 pub fn find(session: &Session, uri: &str) -> Result<&'static Resource, String> {
-    offered(session).find(|resource| resource.uri == uri).ok_or_else(|| {
+    offered(session).find(|resource| resource.variable(uri).is_some()).ok_or_else(|| {
         format!("there is no resource `{}`; see resources/list", text::shorten(uri, 80))
     })
 }
 
 impl Resource {
-    pub fn read(&self, session: &Session) -> Result<ReadResourceResult> {
-        let contents = ResourceContents::text((self.content)(session)?, self.uri);
+    /// The rest of `uri`, if it names this resource.
+    fn variable<'a>(&self, uri: &'a str) -> Option<&'a str> {
+        match self.uri.split_once('{') {
+            Some((fixed, _)) => uri.strip_prefix(fixed),
+            None => (uri == self.uri).then_some(""),
+        }
+    }
+
+    pub fn read(&self, session: &Session, uri: &str) -> Result<ReadResourceResult> {
+        let variable = percent_encoding::percent_decode_str(self.variable(uri).unwrap_or_default());
+        let contents =
+            ResourceContents::text((self.content)(session, &variable.decode_utf8_lossy())?, uri);
         Ok(ReadResourceResult::new(vec![contents.with_mime_type(self.mime_type)]))
     }
 }

@@ -1,6 +1,7 @@
 //! The protocol's methods. All work that touches a disk runs off the protocol's thread, so
 //! nothing slow holds up a ping.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use rmcp::{Peer, RoleServer, ServerHandler};
 
 use super::approval::{Approvals, Approved, Asked, call_identity};
 use super::tools::{self, Reply};
-use super::{Session, prompts, resources};
+use super::{Session, prompts, resources, roots};
 use crate::base::error::{Code, Error, Result};
 use crate::base::lock::hold;
 use crate::search::Generation;
@@ -23,7 +24,9 @@ type Answer<T> = std::result::Result<T, ErrorData>;
 pub struct Server(Arc<Shared>);
 
 struct Shared {
-    session: Session,
+    session: Mutex<Arc<Session>>,
+    /// Set while the client has yet to be asked for its roots.
+    roots_due: tokio::sync::Mutex<bool>,
     approvals: Approvals,
     /// The generation that the client last heard of.
     announced: Mutex<Option<Generation>>,
@@ -40,7 +43,9 @@ enum Listener {
 impl Server {
     pub fn start(session: Session) -> Self {
         let (approvals, announced, listeners) = Default::default();
-        let shared = Arc::new(Shared { session, approvals, announced, listeners });
+        let roots_due = (!session.context.workspace_is_named).into();
+        let session = Mutex::new(Arc::new(session));
+        let shared = Arc::new(Shared { session, roots_due, approvals, announced, listeners });
         tokio::spawn(watch(Arc::downgrade(&shared)));
         Self(shared)
     }
@@ -78,6 +83,28 @@ impl Server {
 }
 
 impl Shared {
+    fn session(&self) -> Arc<Session> {
+        hold(&self.session).clone()
+    }
+
+    fn move_to(&self, root: Option<PathBuf>) {
+        let session = self.session();
+        let root = root.filter(|root| {
+            !session.context.workspace_is_named && *root != session.context.workspace
+        });
+        if let Some(Ok(moved)) = root.map(|root| session.moved_to(root)) {
+            *hold(&self.session) = Arc::new(moved);
+        }
+    }
+
+    /// Before 2026-07-28. Calls that arrive meanwhile wait here for the answer.
+    async fn follow_roots(&self, peer: &Peer<RoleServer>) {
+        let mut due = self.roots_due.lock().await;
+        if std::mem::take(&mut *due) {
+            self.move_to(roots::ask(peer).await);
+        }
+    }
+
     /// Does blocking work, then announces any change to the skills. A panic becomes an error.
     async fn run<T: Send + 'static>(
         self: &Arc<Self>,
@@ -85,7 +112,7 @@ impl Shared {
     ) -> Result<T> {
         let shared = self.clone();
         let working =
-            tokio::task::spawn_blocking(move || (work(&shared.session), shared.has_changed()));
+            tokio::task::spawn_blocking(move || (work(&shared.session()), shared.has_changed()));
         let (done, changed) = working.await.map_err(Error::internal)?;
         if changed {
             let listeners = hold(&self.listeners).clone();
@@ -102,7 +129,7 @@ impl Shared {
 
     fn has_changed(&self) -> bool {
         let mut announced = hold(&self.announced);
-        let now = self.session.context.library.generation();
+        let now = self.session().context.library.generation();
         now.is_ok_and(|now| announced.replace(now).is_some_and(|before| before != now))
     }
 }
@@ -121,6 +148,7 @@ fn protocol_error(error: Error) -> ErrorData {
     let (message, data) = (error.message.clone(), serde_json::to_value(&error).ok());
     match error.code {
         Code::InvalidArgument | Code::LimitExceeded => ErrorData::invalid_params(message, data),
+        Code::SpecNotFound | Code::FeatureNotFound => ErrorData::resource_not_found(message, data),
         _ => ErrorData::internal_error(message, data),
     }
 }
@@ -156,9 +184,14 @@ impl ServerHandler for Server {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let mut listeners = hold(&self.0.listeners);
-        listeners.retain(|listener| !matches!(listener, Listener::Peer(_)));
-        listeners.push(Listener::Peer(context.peer));
+        hold(&self.0.listeners).retain(|listener| !matches!(listener, Listener::Peer(_)));
+        hold(&self.0.listeners).push(Listener::Peer(context.peer.clone()));
+        self.0.follow_roots(&context.peer).await;
+    }
+
+    async fn on_roots_list_changed(&self, context: NotificationContext<RoleServer>) {
+        *self.0.roots_due.lock().await = true;
+        self.0.follow_roots(&context.peer).await;
     }
 
     fn accepted_subscription_filter(
@@ -181,7 +214,15 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Answer<ListResourcesResult> {
-        Ok(ListResourcesResult::with_all_items(resources::list(&self.0.session)))
+        Ok(ListResourcesResult::with_all_items(resources::list(&self.0.session())))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Answer<ListResourceTemplatesResult> {
+        Ok(ListResourceTemplatesResult::with_all_items(resources::templates(&self.0.session())))
     }
 
     async fn read_resource(
@@ -189,9 +230,13 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Answer<ReadResourceResponse> {
-        let resource = resources::find(&self.0.session, &request.uri)
+        let resource = resources::find(&self.0.session(), &request.uri)
             .map_err(|message| ErrorData::resource_not_found(message, None))?;
-        self.0.run(|session| resource.read(session)).await.map(Into::into).map_err(protocol_error)
+        self.0
+            .run(move |session| resource.read(session, &request.uri))
+            .await
+            .map(Into::into)
+            .map_err(protocol_error)
     }
 
     async fn list_prompts(
@@ -199,7 +244,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Answer<ListPromptsResult> {
-        Ok(ListPromptsResult::with_all_items(prompts::list(&self.0.session)))
+        Ok(ListPromptsResult::with_all_items(prompts::list(&self.0.session())))
     }
 
     async fn get_prompt(
@@ -207,7 +252,7 @@ impl ServerHandler for Server {
         request: GetPromptRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Answer<GetPromptResponse> {
-        let prompt = prompts::find(&self.0.session, &request.name)
+        let prompt = prompts::find(&self.0.session(), &request.name)
             .map_err(|message| ErrorData::invalid_params(message, None))?;
         let arguments = request.arguments.unwrap_or_default();
         let got = self.0.run(|session| prompt.get(session, arguments)).await;
@@ -228,8 +273,19 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Answer<CallToolResponse> {
-        let tool = tools::find(&self.0.session, &call.name)
+        let tool = tools::find(&self.0.session(), &call.name)
             .map_err(|e| ErrorData::invalid_params(e, None))?;
+        if context.protocol_version().is_none_or(|version| version < ProtocolVersion::V_2026_07_28)
+        {
+            self.0.follow_roots(&context.peer).await;
+        } else if tool.needs_workspace()
+            && roots::are_offered(&context)
+            && std::mem::take(&mut *self.0.roots_due.lock().await)
+        {
+            return Ok(CallToolResponse::InputRequired(roots::question()));
+        } else {
+            self.0.move_to(roots::answer(&call));
+        }
         let identity = if tool.may_ask() { call_identity(&call) } else { String::new() };
         let work = self.0.approvals.resume(&call).unwrap_or_else(|| {
             Ok(Box::new(move |session| tool.call(session, call.arguments.unwrap_or_default())))

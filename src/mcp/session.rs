@@ -49,6 +49,16 @@ impl Session {
         }
     }
 
+    /// The same client, in the workspace that it offered.
+    pub(super) fn moved_to(&self, workspace: std::path::PathBuf) -> Result<Self> {
+        let moved = Self::new(
+            Arc::new(self.context.moved_to(workspace)?),
+            self.delivery,
+            self.sets.clone(),
+        );
+        Ok(Self { briefed: self.briefed.clone(), loaded: self.loaded().into(), ..moved })
+    }
+
     pub(super) fn offers(&self, set: Set) -> bool {
         if self.sets.is_empty() {
             set.is_default()

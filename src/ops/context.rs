@@ -18,6 +18,7 @@ use crate::source::Access;
 use crate::source::catalogue::Catalogues;
 use crate::source::registry::Registry;
 use crate::source::resolve::Resolver;
+use crate::spec::Tracker;
 
 /// What the front end knows of this run.
 pub struct Setting {
@@ -41,6 +42,8 @@ pub struct Context {
     interactive: bool,
     /// The folder that the user is working in.
     pub workspace: PathBuf,
+    /// Whether the user named it, as opposed to spm having been started there.
+    pub workspace_is_named: bool,
     pub progress: Arc<dyn Progress>,
     pub http: Http,
     pub models: Models,
@@ -48,6 +51,7 @@ pub struct Context {
     pub feedback: Feedback,
     pub catalogues: Catalogues,
     pub documents: Documents,
+    pub specs: Tracker,
 }
 
 impl Context {
@@ -55,12 +59,15 @@ impl Context {
         let dirs = env.dirs()?;
         let from_variable = || env.var_os("SPM_WORKSPACE").or(env.var_os("SPECMEM_WORKSPACE"));
         let workspace = setting.workspace.as_deref().or_else(|| from_variable().map(Path::new));
+        let workspace_is_named = workspace.is_some();
         let workspace = env.absolute(workspace.unwrap_or(&env.cwd));
         Ok(Self {
             offline: setting.offline,
             interactive: setting.interactive,
             documents: Documents::new(&dirs, &workspace),
+            specs: Tracker::new(&env, &workspace),
             workspace,
+            workspace_is_named,
             progress: setting.progress,
             http: Http::new(setting.offline),
             models: Models::new(&env, &dirs),
@@ -70,6 +77,13 @@ impl Context {
             dirs,
             env,
         })
+    }
+
+    /// The same run, in a workspace that a client offered.
+    pub fn moved_to(&self, workspace: PathBuf) -> Result<Self> {
+        let setting =
+            Setting { offline: self.offline, workspace: Some(workspace), ..Setting::default() };
+        Ok(Self { workspace_is_named: false, ..Self::new(self.env.clone(), setting)? })
     }
 
     /// Every search index, with what it is derived from.

@@ -15,6 +15,7 @@ pub mod reindex;
 pub mod remove;
 pub mod search;
 pub mod skill_view;
+pub mod spec;
 pub mod stats;
 
 pub use context::{Context, Setting};

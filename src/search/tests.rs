@@ -59,9 +59,7 @@ fn no_model(root: &Path) -> Models {
 }
 
 fn real_model(root: &Path) -> Models {
-    let mut env = Env::sandbox(root);
-    let folder = Env::of_this_process().var_os("SPM_MODEL").expect("set SPM_MODEL").to_owned();
-    env.vars.insert("SPM_MODEL".into(), folder);
+    let env = Env::sandbox_with_model(root);
     Models::new(&env, &env.dirs().unwrap())
 }
 

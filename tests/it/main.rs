@@ -17,5 +17,6 @@ mod model;
 mod reading;
 mod registries;
 mod serve;
+mod specs;
 mod support;
 mod tools;

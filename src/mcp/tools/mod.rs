@@ -2,6 +2,7 @@
 
 mod search;
 mod skills;
+mod specs;
 
 use rmcp::model::{MetaObject, ToolAnnotations};
 use serde::Serialize;
@@ -16,12 +17,14 @@ use crate::base::text;
 
 pub use search::TOKEN_LIMIT;
 
-const TABLES: &[(Set, &[Tool])] = &[(Set::Skills, skills::TOOLS), (Set::Search, search::TOOLS)];
+const TABLES: &[(Set, &[Tool])] =
+    &[(Set::Skills, skills::TOOLS), (Set::Specs, specs::TOOLS), (Set::Search, search::TOOLS)];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Set {
     Skills,
+    Specs,
     Search,
     All,
 }
@@ -34,7 +37,7 @@ impl std::fmt::Display for Set {
 
 impl Set {
     pub(super) fn is_default(self) -> bool {
-        matches!(self, Self::Skills | Self::Search)
+        matches!(self, Self::Skills | Self::Specs | Self::Search)
     }
 }
 
@@ -104,6 +107,11 @@ pub fn find(session: &Session, name: &str) -> Result<&'static Tool, String> {
 impl Tool {
     pub fn call(&self, session: &Session, arguments: Map<String, Value>) -> Result<Reply> {
         (self.handler)(session, Arguments(params::check(self.params, arguments)?))
+    }
+
+    /// Whether the tool is of no use in the wrong folder. Skills are mostly the user's own.
+    pub fn needs_workspace(&self) -> bool {
+        !skills::TOOLS.iter().any(|tool| tool.name == self.name)
     }
 
     pub fn may_ask(&self) -> bool {

@@ -1,0 +1,148 @@
+//! `spm spec`.
+
+mod evidence;
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+use super::ui::{Exit, Ui};
+use crate::base::error::Result;
+use crate::ops::Context;
+use crate::ops::spec::items::{self, Filter};
+use crate::ops::spec::record::{self, Verification};
+use crate::ops::spec::update::{self, ItemPatch, Override};
+use crate::ops::spec::{check, import};
+use crate::spec::model::Kind;
+use crate::spec::status::Status;
+
+#[derive(Subcommand)]
+pub enum Spec {
+    /// Show each feature's status
+    #[command(visible_alias = "dump")]
+    Status,
+    /// List requirements and criteria
+    #[command(alias = "ls")]
+    List {
+        #[arg(long, value_enum, ignore_case = true)]
+        kind: Option<Kind>,
+        #[arg(long, value_enum, ignore_case = true)]
+        status: Option<Status>,
+        #[arg(long, value_name = "KEY")]
+        feature: Option<String>,
+    },
+    /// Show one item with its evidence
+    Show { id: String },
+    /// Record that an item passed or failed
+    #[command(visible_alias = "record-event")]
+    Record {
+        id: String,
+        /// PASSED or FAILED
+        outcome: String,
+        /// Who or what tested it
+        #[arg(long)]
+        source: Option<String>,
+        #[arg(long)]
+        notes: Option<String>,
+        /// An RFC 3339 time [default: now]
+        #[arg(long, value_name = "TIME")]
+        occurred_at: Option<String>,
+    },
+    /// Fail if a criterion is failing or stale, or too few are verified
+    Check {
+        #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = percent)]
+        min_verified: f64,
+        #[arg(long, value_name = "KEY")]
+        feature: Option<String>,
+    },
+    /// Change an item in the database, or override a requirement's status
+    Update(Update),
+    /// Bring the database up to date with the Markdown, and say what changed
+    #[command(visible_alias = "import-specs")]
+    Import {
+        /// Where the specs are, from now on [default: the workspace]
+        dir: Option<PathBuf>,
+    },
+    /// Exit 2 if the database and the Markdown differ
+    Compare {
+        #[arg(long, value_name = "DIR")]
+        spec_root: Option<PathBuf>,
+    },
+    /// Start again with no evidence, keeping a backup
+    #[command(visible_alias = "reset-db")]
+    Reset,
+}
+
+/// An empty value clears a field.
+#[derive(Args)]
+pub struct Update {
+    id: String,
+    #[arg(long)]
+    title: Option<String>,
+    #[arg(long)]
+    statement: Option<String>,
+    #[arg(long)]
+    rationale: Option<String>,
+    #[arg(long)]
+    priority: Option<String>,
+    #[arg(long)]
+    owner: Option<String>,
+    #[arg(long, value_name = "TAG,...", value_delimiter = ',')]
+    tags: Option<Vec<String>>,
+    /// UNTESTED, FAILING, PARTIAL, VERIFIED, or NONE to go by the evidence again
+    #[arg(long, visible_alias = "override", value_name = "STATUS")]
+    override_status: Option<String>,
+}
+
+fn percent(typed: &str) -> Result<f64, &'static str> {
+    let number = typed.trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("use a number from 0 to 100")
+}
+
+impl Spec {
+    pub fn run(self, context: Context, ui: &Ui) -> Result<Exit> {
+        match self {
+            Self::Status => ui.show(&items::features(&context)?),
+            Self::List { kind, status, feature } => ui.show(&items::list(
+                &context,
+                &Filter { kind, status, feature: feature.as_deref(), text: None },
+            )?),
+            Self::Show { id } => ui.show(&items::detail(&context, &id)?),
+            Self::Record { id, outcome, source, notes, occurred_at } => ui.show(&record::record(
+                &context,
+                Verification { spec_id: id, outcome, source, notes, occurred_at },
+            )?),
+            Self::Check { min_verified, feature } => {
+                ui.show(&check::check(&context, feature.as_deref(), min_verified)?)
+            }
+            Self::Update(Update {
+                id,
+                title,
+                statement,
+                rationale,
+                priority,
+                owner,
+                tags,
+                override_status,
+            }) => {
+                let overriding = Override { override_status, clear_override: false };
+                let patch =
+                    ItemPatch { title, statement, rationale, priority, owner, tags, overriding };
+                ui.show(&update::update_item(&context, &id, patch)?)
+            }
+            Self::Import { dir } => ui.show(&import::import(&context, dir.as_deref())?),
+            Self::Compare { spec_root } => {
+                let comparison = import::compare(&context, spec_root.as_deref())?;
+                ui.show(&comparison)
+                    .map(|shown| if comparison.matches { shown } else { Exit::Drift })
+            }
+            Self::Reset => {
+                ui.confirm(&format!(
+                    "Set aside all evidence in {}?",
+                    context.specs.ledger.path().display()
+                ))?;
+                ui.show(&import::reset(&context)?)
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The `specs` set.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{About, Arguments, Effect, Reply, Tool};
+use crate::base::error::Result;
+use crate::mcp::Session;
+use crate::mcp::params::Kind::{OneOf, Text, Texts};
+use crate::mcp::params::{optional, required};
+use crate::ops::spec::items::Filter;
+use crate::ops::spec::{record, update};
+use crate::spec::board::ItemState;
+use crate::spec::model::Kind;
+use crate::spec::status::Status;
+
+const MOST_ITEMS: usize = 500;
+
+pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "record_verification",
+        about: About::Fixed("Record that a spec item passed or failed a test that you ran."),
+        params: &[
+            required("spec_id", Text, ""),
+            required("outcome", OneOf(&["PASSED", "FAILED"]), ""),
+            optional("source", Text, ""),
+            optional("notes", Text, ""),
+            optional("occurred_at", Text, "RFC 3339"),
+        ],
+        effect: Effect::Records,
+        handler: |session, arguments| {
+            Reply::json(&record::record(&session.context, arguments.parse()?)?)
+        },
+    },
+    Tool {
+        name: "update_spec",
+        about: About::Fixed(
+            "Edit a spec item in the database, not its Markdown. Criteria take no override.",
+        ),
+        params: &[
+            required("spec_id", Text, ""),
+            optional("title", Text, ""),
+            optional("statement", Text, ""),
+            optional("rationale", Text, ""),
+            optional("priority", Text, ""),
+            optional("owner", Text, ""),
+            optional("tags", Texts, ""),
+            optional(
+                "override_status",
+                OneOf(&["UNTESTED", "FAILING", "PARTIAL", "VERIFIED", "NONE"]),
+                "",
+            ),
+        ],
+        effect: Effect::Overwrites,
+        handler: update_spec,
+    },
+    Tool {
+        name: "search_specs",
+        about: About::Fixed("List spec items with their status."),
+        params: &[
+            optional("status", OneOf(&["UNTESTED", "FAILING", "PARTIAL", "VERIFIED"]), ""),
+            optional("kind", OneOf(&["REQUIREMENT", "AC", "NFR"]), ""),
+            optional("feature", Text, ""),
+        ],
+        effect: Effect::Reads,
+        handler: search_specs,
+    },
+];
+
+fn update_spec(session: &Session, arguments: Arguments) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Call {
+        spec_id: String,
+        #[serde(flatten)]
+        patch: update::ItemPatch,
+    }
+    let call: Call = arguments.parse()?;
+    Reply::json(&update::update_item(&session.context, &call.spec_id, call.patch)?)
+}
+
+fn search_specs(session: &Session, arguments: Arguments) -> Result<Reply> {
+    #[derive(Deserialize)]
+    struct Call {
+        status: Option<Status>,
+        kind: Option<Kind>,
+        feature: Option<String>,
+    }
+    let Call { status, kind, feature } = arguments.parse()?;
+    let board = session.context.specs.board()?;
+    let found = Filter { status, kind, feature: feature.as_deref(), text: None }.apply(&board)?;
+    let brief = |item: &&ItemState| {
+        let ItemState {
+            id,
+            feature_key,
+            kind,
+            statement,
+            status,
+            parent_id,
+            stale,
+            file,
+            line,
+            ..
+        } = item;
+        json!({
+            "id": id, "feature_key": feature_key, "kind": kind, "statement": statement, "status": status,
+            "parent_id": parent_id, "stale": stale, "file": file, "line": line,
+        })
+    };
+    let items: Vec<_> = found.iter().take(MOST_ITEMS).map(brief).collect();
+    // The totals come first, so that they survive a client that cuts a long reply.
+    Reply::json(&json!({ "count": items.len(), "total": found.len(), "items": items }))
+}

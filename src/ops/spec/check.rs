@@ -1,0 +1,76 @@
+//! The CI gate.
+
+use serde::Serialize;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::text::count;
+use crate::ops::Context;
+use crate::spec::board::ItemState;
+use crate::spec::status::{Outcome, Status};
+
+#[derive(Serialize)]
+pub struct Gate {
+    pub passed: bool,
+    pub criteria: usize,
+    pub verified: usize,
+    pub verified_percent: f64,
+    pub min_verified: f64,
+    pub failing: Vec<ItemState>,
+    pub stale: Vec<ItemState>,
+}
+
+/// Goes by evidence alone: overriding a requirement does not excuse its failing criterion.
+pub fn check(context: &Context, feature: Option<&str>, min_verified: f64) -> Result<Gate> {
+    let board = context.specs.board()?;
+    let items = super::items::Filter { feature, ..Default::default() }.apply(&board)?;
+    // A gate that passes in the wrong folder would pass for ever.
+    if items.is_empty() {
+        return Err(Error::new(
+            Code::SpecNotFound,
+            format!("there are no specs to check in {}", context.specs.root()?.display()),
+        )
+        .hint("run this in the project's folder, or pass --workspace DIR"));
+    }
+    let those = |test: fn(&ItemState) -> bool| {
+        items.iter().filter(|item| test(item)).map(|&item| item.clone()).collect::<Vec<_>>()
+    };
+    let is_failing = |item: &ItemState| {
+        item.status == Status::Failing
+            && (item.outcome == Some(Outcome::Failed) || item.override_status.is_some())
+    };
+    let (failing, stale) =
+        (those(is_failing), those(|item| item.stale && item.override_status.is_none()));
+    let criteria = items.iter().filter(|item| item.is_criterion).count();
+    let verified =
+        items.iter().filter(|item| item.is_criterion && item.status == Status::Verified).count();
+    let percent = 100.0 * verified as f64 / criteria.max(1) as f64;
+    Ok(Gate {
+        passed: failing.is_empty() && stale.is_empty() && percent >= min_verified,
+        verified_percent: (percent * 10.0).floor() / 10.0,
+        criteria,
+        verified,
+        min_verified,
+        failing,
+        stale,
+    })
+}
+
+impl Gate {
+    pub fn failure(&self) -> Option<Error> {
+        let (reason, hint) = match (self.failing.len(), self.stale.len()) {
+            _ if self.passed => return None,
+            (0, 0) => (
+                format!(
+                    "{}% is verified, below the {}% asked for",
+                    self.verified_percent, self.min_verified
+                ),
+                "`spm spec coverage` shows the criteria that have no test",
+            ),
+            (failing, stale) => (
+                format!("{} failing, {stale} stale", count(failing, "item")),
+                "mend them, run the tests, and record the report with `spm spec results`",
+            ),
+        };
+        Some(Error::new(Code::CheckFailed, format!("the spec check failed: {reason}")).hint(hint))
+    }
+}

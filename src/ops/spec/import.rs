@@ -1,0 +1,176 @@
+//! Keeps the database and the Markdown in step: `import`, `compare` and `reset`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::base::error::{Code, Error, Result};
+use crate::ops::Context;
+use crate::spec::ledger::{Changes, Conflict, Presence, Rows, reconcile};
+use crate::spec::model::{FeatureKey, Kind, SpecId, Warning};
+
+#[derive(Serialize)]
+pub struct Imported {
+    #[serde(flatten)]
+    pub summary: Summary,
+    #[serde(flatten)]
+    pub changes: Changes,
+    pub conflicts: Vec<ItemConflict>,
+    pub warnings: Vec<Warning>,
+    /// Where spec-driven-mcp's database was copied before it was carried over.
+    pub backup: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+pub struct ItemConflict {
+    pub id: SpecId,
+    #[serde(flatten)]
+    pub conflict: Conflict,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub feature_count: usize,
+    pub spec_item_count: usize,
+    pub kind_counts: BTreeMap<Kind, usize>,
+}
+
+impl Summary {
+    fn of(rows: &Rows) -> Self {
+        let mut kind_counts = BTreeMap::new();
+        for item in rows.items.iter().filter(|item| item.presence != Presence::Retired) {
+            *kind_counts.entry(item.kind).or_default() += 1;
+        }
+        let feature_count =
+            rows.features.iter().filter(|row| row.presence != Presence::Retired).count();
+        Self { feature_count, spec_item_count: kind_counts.values().sum(), kind_counts }
+    }
+}
+
+/// `folder` is remembered, and is where every later command looks.
+pub fn import(context: &Context, folder: Option<&Path>) -> Result<Imported> {
+    let tracker = &context.specs;
+    let root = folder.map_or_else(|| tracker.root(), |folder| Ok(context.env.absolute(folder)))?;
+    let specs = tracker.read(&root)?;
+    // A mistyped folder must not retire everything.
+    if specs.features.is_empty()
+        && specs.warnings.is_empty()
+        && (folder.is_some() || !tracker.ledger.path().exists())
+    {
+        return Err(Error::new(Code::SpecNotFound, format!("there are no specs in {}", root.display()))
+            .hint("spm reads .kiro/specs, Spec Kit's specs/, openspec/, and requirements.md in bracket notation"));
+    }
+    tracker.ledger.write(&specs, |writer| {
+        writer.set_root(root.strip_prefix(&context.workspace).unwrap_or(&root))?;
+        let mut conflicts = Vec::new();
+        for row in &mut writer.rows.items {
+            for conflict in row.edits.conflicts.iter_mut().filter(|conflict| !conflict.reported) {
+                conflict.reported = true;
+                conflicts.push(ItemConflict { id: row.id.clone(), conflict: conflict.clone() });
+            }
+        }
+        let (changes, backup) = (std::mem::take(&mut writer.changes), writer.backup.take());
+        Ok(Imported {
+            summary: Summary::of(&writer.rows),
+            changes,
+            conflicts,
+            warnings: specs.warnings.clone(),
+            backup,
+        })
+    })
+}
+
+#[derive(Serialize)]
+pub struct Comparison {
+    pub spec_root: PathBuf,
+    pub live_summary: Summary,
+    pub files_summary: Summary,
+    pub diff: Drift,
+    #[serde(rename = "match")]
+    pub matches: bool,
+}
+
+#[derive(Default, PartialEq, Serialize)]
+pub struct Drift {
+    pub features_missing_in_files: Vec<FeatureKey>,
+    pub features_only_in_files: Vec<FeatureKey>,
+    pub spec_ids_missing_in_files: Vec<SpecId>,
+    pub spec_ids_only_in_files: Vec<SpecId>,
+    pub changed: Vec<ChangedItem>,
+}
+
+#[derive(PartialEq, Serialize)]
+pub struct ChangedItem {
+    pub id: SpecId,
+    pub fields: Vec<&'static str>,
+    /// Both the database and the Markdown changed its text since the last import.
+    pub conflict: bool,
+}
+
+/// Writes nothing.
+pub fn compare(context: &Context, folder: Option<&Path>) -> Result<Comparison> {
+    let tracker = &context.specs;
+    let spec_root =
+        folder.map_or_else(|| tracker.root(), |folder| Ok(context.env.absolute(folder)))?;
+    let (live, files) = (
+        tracker.ledger.contents()?.0,
+        reconcile(Rows::default(), &*tracker.read(&spec_root)?).rows,
+    );
+
+    let keys = |rows: &Rows| -> BTreeSet<FeatureKey> {
+        rows.features
+            .iter()
+            .filter(|row| row.presence != Presence::Retired)
+            .map(|row| row.key.clone())
+            .collect()
+    };
+    let (live_keys, file_keys) = (keys(&live), keys(&files));
+    let mut diff = Drift {
+        features_missing_in_files: live_keys.difference(&file_keys).cloned().collect(),
+        features_only_in_files: file_keys.difference(&live_keys).cloned().collect(),
+        ..Drift::default()
+    };
+    let stored = live.items.iter().filter(|row| row.presence != Presence::Retired);
+    let mut stored: BTreeMap<_, _> = stored.map(|row| (&row.id, row)).collect();
+    for written in &files.items {
+        let Some(row) = stored.remove(&written.id) else {
+            diff.spec_ids_only_in_files.push(written.id.clone());
+            continue;
+        };
+        let differences = [
+            ("title", row.current_title() != written.current_title()),
+            ("statement", row.wording() != written.wording()),
+            ("kind", row.kind != written.kind),
+            ("parent", row.parent != written.parent),
+        ];
+        let fields: Vec<_> =
+            differences.iter().filter(|(_, differs)| *differs).map(|(field, _)| *field).collect();
+        let conflict = (row.edits.statement.is_some() && row.statement != written.statement)
+            || (row.edits.title.is_some() && row.title != written.title);
+        diff.changed.extend((!fields.is_empty()).then(|| ChangedItem {
+            id: row.id.clone(),
+            fields,
+            conflict,
+        }));
+    }
+    diff.spec_ids_missing_in_files = stored.into_keys().cloned().collect();
+    let (live_summary, files_summary) = (Summary::of(&live), Summary::of(&files));
+    Ok(Comparison {
+        spec_root,
+        live_summary,
+        files_summary,
+        matches: diff == Drift::default(),
+        diff,
+    })
+}
+
+#[derive(Serialize)]
+pub struct Reset {
+    /// `None` if there was no database.
+    pub backup: Option<PathBuf>,
+}
+
+pub fn reset(context: &Context) -> Result<Reset> {
+    Ok(Reset { backup: context.specs.ledger.set_aside()? })
+}

@@ -1,0 +1,92 @@
+//! Looks up features and items.
+
+use serde::Serialize;
+
+use crate::base::error::Result;
+use crate::ops::Context;
+use crate::spec::board::{Board, FeatureState, ItemState};
+use crate::spec::ledger::Event;
+use crate::spec::model::{Kind, Warning};
+use crate::spec::status::Status;
+
+const EVENTS_SHOWN: u32 = 50;
+
+#[derive(Default)]
+pub struct Filter<'a> {
+    pub kind: Option<Kind>,
+    pub status: Option<Status>,
+    pub feature: Option<&'a str>,
+    /// A part of the id, the title or the statement, in any case.
+    pub text: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+pub struct Items {
+    pub items: Vec<ItemState>,
+    pub count: usize,
+}
+
+#[derive(Serialize)]
+pub struct Features {
+    pub features: Vec<FeatureState>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Serialize)]
+pub struct Detail {
+    pub spec: ItemState,
+    /// `None` if it has none.
+    pub children: Option<Vec<ItemState>>,
+    /// The newest, first.
+    pub events: Vec<PastEvent>,
+}
+
+#[derive(Serialize)]
+pub struct PastEvent {
+    #[serde(flatten)]
+    pub event: Event,
+    /// It tested another wording.
+    pub stale: bool,
+}
+
+impl Filter<'_> {
+    pub fn apply<'b>(&self, board: &'b Board) -> Result<Vec<&'b ItemState>> {
+        let feature =
+            self.feature.filter(|key| !key.is_empty()).map(|key| board.feature(key)).transpose()?;
+        let wanted = self.text.map(|text| text.trim().to_lowercase());
+        let keeps = |item: &&ItemState| {
+            let texts = [&item.id.0, &item.statement].into_iter().chain(&item.title);
+            self.kind.is_none_or(|kind| kind == item.kind)
+                && self.status.is_none_or(|status| status == item.status)
+                && feature.is_none_or(|feature| feature.feature_key == item.feature_key)
+                && wanted.as_ref().is_none_or(|wanted| {
+                    texts.into_iter().any(|text| text.to_lowercase().contains(wanted))
+                })
+        };
+        Ok(board.items.iter().filter(keeps).collect())
+    }
+}
+
+pub fn list(context: &Context, filter: &Filter) -> Result<Items> {
+    let items: Vec<_> = filter.apply(&*context.specs.board()?)?.into_iter().cloned().collect();
+    Ok(Items { count: items.len(), items })
+}
+
+pub fn features(context: &Context) -> Result<Features> {
+    let board = context.specs.board()?;
+    Ok(Features { features: board.features.clone(), warnings: board.specs.warnings.clone() })
+}
+
+pub fn detail(context: &Context, id: &str) -> Result<Detail> {
+    let board = context.specs.board()?;
+    let item = board.item(id)?;
+    let children: Vec<_> = board.children(item).cloned().collect();
+    let events = context.specs.ledger.events(item.serial, EVENTS_SHOWN)?.into_iter();
+    Ok(Detail {
+        spec: item.clone(),
+        children: (!children.is_empty()).then_some(children),
+        events: events
+            .map(|(event, wording)| PastEvent { event, stale: wording != item.wording })
+            .collect(),
+    })
+}

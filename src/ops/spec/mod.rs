@@ -1,0 +1,24 @@
+//! The operations on a workspace's specs, shared by the commands, the tools and the dashboard.
+
+pub mod check;
+pub mod import;
+pub mod items;
+pub mod record;
+#[cfg(test)]
+pub mod tests;
+pub mod update;
+
+use crate::base::error::{Code, Error, Result};
+
+/// For a statement, a note, or any other text that a caller supplies.
+const LONGEST_TEXT: usize = 20_000;
+
+fn check_length(field: &str, text: Option<&str>) -> Result<()> {
+    if text.is_some_and(|text| text.chars().nth(LONGEST_TEXT).is_some()) {
+        let message = format!("`{field}` is over the limit of {LONGEST_TEXT} characters");
+        return Err(
+            Error::new(Code::LimitExceeded, message).hint("shorten it; nothing was changed")
+        );
+    }
+    Ok(())
+}

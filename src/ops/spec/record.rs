@@ -1,0 +1,125 @@
+//! Records that items passed or failed.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::check_length;
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::ops::Context;
+use crate::spec::board::Board;
+use crate::spec::ledger::Event;
+use crate::spec::model::SpecId;
+use crate::spec::status::{Outcome, Status};
+
+/// Checking stops after this many bad rows: by then the batch has some fault in common.
+const EXPLAINED_ROWS: usize = 20;
+
+/// An event as a caller gives it, before anything is checked.
+#[derive(Debug, Default, Deserialize)]
+pub struct Verification {
+    #[serde(alias = "id")]
+    pub spec_id: String,
+    pub outcome: String,
+    pub source: Option<String>,
+    pub notes: Option<String>,
+    pub occurred_at: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Recorded {
+    pub inserted: usize,
+    /// The item and its new status, when there was one event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<SpecId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<PathBuf>,
+}
+
+pub fn record(context: &Context, verification: Verification) -> Result<Recorded> {
+    let checked = verification.check(&*context.specs.board()?, Timestamp::now())?;
+    let id = checked.0.clone();
+    let recorded = insert(context, &[checked])?;
+    let status = context.specs.board()?.get(&id).map(|item| item.status);
+    Ok(Recorded { id: Some(id), status, ..recorded })
+}
+
+/// Records every row in one transaction or, if any is bad, none.
+pub fn record_batch(context: &Context, rows: Vec<Value>) -> Result<Recorded> {
+    let (board, now) = (context.specs.board()?, Timestamp::now());
+    let (mut accepted, mut rejected) = (Vec::new(), Vec::new());
+    for (index, row) in rows.into_iter().enumerate() {
+        let read = Verification::deserialize(&row)
+            .map_err(|cause| Error::new(Code::InvalidArgument, cause.to_string()));
+        match read.and_then(|verification| verification.check(&board, now)) {
+            Ok(event) => accepted.push(event),
+            Err(error) => rejected.push(
+                json!({ "row": index + 1, "spec_id": row["spec_id"], "reason": error.message }),
+            ),
+        }
+        if rejected.len() == EXPLAINED_ROWS {
+            break;
+        }
+    }
+    if rejected.is_empty() {
+        return insert(context, &accepted);
+    }
+    let explain =
+        |row: &Value| format!("row {}: {}", row["row"], row["reason"].as_str().unwrap_or_default());
+    let reasons: Vec<_> = rejected.iter().map(explain).collect();
+    Err(Error::new(Code::InvalidArgument, format!("nothing was recorded; {}", reasons.join("; ")))
+        .hint("correct or remove those rows, and send the whole batch again")
+        .details(json!({ "rejected": rejected })))
+}
+
+fn insert(context: &Context, events: &[(SpecId, Event)]) -> Result<Recorded> {
+    context.specs.write(|writer| {
+        events.iter().try_for_each(|(id, event)| writer.record(id, event))?;
+        Ok(Recorded {
+            inserted: events.len(),
+            id: None,
+            status: None,
+            backup: writer.backup.take(),
+        })
+    })
+}
+
+impl Verification {
+    fn check(self, board: &Board, now: Timestamp) -> Result<(SpecId, Event)> {
+        let id = board.item(&self.spec_id)?.id.clone();
+        let invalid = |value: &str, what| {
+            Error::new(
+                Code::InvalidArgument,
+                format!("`{}` is not {what}", text::shorten(value, 80)),
+            )
+        };
+        let outcome = Outcome::from_str(self.outcome.trim(), true)
+            .map_err(|_| invalid(&self.outcome, "an outcome").hint("use PASSED or FAILED"))?;
+        let occurred_at = self.occurred_at.filter(|time| !time.is_empty()).map(|time| {
+            time.trim().parse().map_err(|_| {
+                invalid(&time, "an RFC 3339 time")
+                    .hint("write it with its zone, such as 2026-03-01T09:30:00Z")
+            })
+        });
+        check_length("source", self.source.as_deref())?;
+        check_length("notes", self.notes.as_deref())?;
+        let occurred_at = occurred_at.transpose()?.unwrap_or(now);
+        Ok((
+            id,
+            Event {
+                outcome,
+                occurred_at,
+                source: self.source,
+                notes: self.notes,
+                tests: Vec::new(),
+                commit: None,
+            },
+        ))
+    }
+}

@@ -1,0 +1,142 @@
+//! Edits an item or a feature in the database. The Markdown is never written.
+
+use clap::ValueEnum;
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer};
+
+use super::check_length;
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::ops::Context;
+use crate::spec::board::{FeatureState, ItemState};
+use crate::spec::model::Kind;
+use crate::spec::status::Status;
+
+/// What is absent stays as it is. An empty text clears the field, or restores the Markdown's.
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ItemPatch {
+    pub title: Option<String>,
+    pub statement: Option<String>,
+    pub rationale: Option<String>,
+    pub priority: Option<String>,
+    pub owner: Option<String>,
+    #[serde(deserialize_with = "tags")]
+    pub tags: Option<Vec<String>>,
+    #[serde(flatten)]
+    pub overriding: Override,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct FeaturePatch {
+    pub name: Option<String>,
+    #[serde(flatten)]
+    pub overriding: Override,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Override {
+    /// A status, or `NONE` or nothing to clear it.
+    pub override_status: Option<String>,
+    pub clear_override: bool,
+}
+
+/// A list, or one comma-separated string.
+fn tags<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "`tags` should be a list of strings")]
+    enum Tags {
+        Listed(Vec<String>),
+        Joined(String),
+    }
+    Ok(Option::deserialize(deserializer)?.map(|tags| match tags {
+        Tags::Listed(tags) => tags,
+        Tags::Joined(tags) => vec![tags],
+    }))
+}
+
+impl Override {
+    /// `None` to leave the override alone, `Some(None)` to clear it.
+    fn change(&self) -> Result<Option<Option<Status>>> {
+        match self.override_status.as_deref().map(str::trim) {
+            _ if self.clear_override => Ok(Some(None)),
+            None => Ok(None),
+            Some(word) if word.is_empty() || word.eq_ignore_ascii_case("none") => Ok(Some(None)),
+            Some(word) => parse_status(word).map(|status| Some(Some(status))),
+        }
+    }
+}
+
+pub fn parse_status(word: &str) -> Result<Status> {
+    Status::from_str(word, true).map_err(|_| {
+        Error::new(Code::InvalidArgument, format!("`{}` is not a status", text::shorten(word, 80)))
+            .hint("use UNTESTED, FAILING, PARTIAL or VERIFIED")
+    })
+}
+
+pub fn update_item(context: &Context, id: &str, patch: ItemPatch) -> Result<ItemState> {
+    let item = context.specs.board()?.item(id)?.clone();
+    if patch == ItemPatch::default() {
+        return Err(Error::new(Code::InvalidArgument, "no change was given")
+            .hint("give a title, statement, rationale, priority, owner, tags or override"));
+    }
+    let overriding = patch.overriding.change()?;
+    if item.kind == Kind::Ac && overriding.flatten().is_some() {
+        return Err(Error::new(
+            Code::OverrideRefused,
+            format!("{} is a criterion, and only evidence sets its status", item.id),
+        )
+        .hint("record a result for it, or override its requirement"));
+    }
+    check_length("tags", patch.tags.as_ref().map(|tags| tags.concat()).as_deref())?;
+    context.specs.write(|writer| {
+        let row = writer.item(&item.id)?;
+        let edits = &mut row.edits;
+        set("title", &mut edits.title, patch.title, row.title.as_deref())?;
+        set("statement", &mut edits.statement, patch.statement, Some(&row.statement))?;
+        set("rationale", &mut edits.rationale, patch.rationale, None)?;
+        set("priority", &mut edits.priority, patch.priority, None)?;
+        set("owner", &mut edits.owner, patch.owner, None)?;
+        if let Some(tags) = patch.tags {
+            edits.tags = tags
+                .iter()
+                .flat_map(|tags| tags.split(','))
+                .map(|tag| tag.trim().to_owned())
+                .filter(|tag| !tag.is_empty())
+                .collect();
+        }
+        row.override_status = overriding.unwrap_or(row.override_status);
+        row.updated_at = Timestamp::now();
+        Ok(())
+    })?;
+    Ok(context.specs.board()?.item(&item.id.0)?.clone())
+}
+
+pub fn update_feature(context: &Context, key: &str, patch: FeaturePatch) -> Result<FeatureState> {
+    let key = context.specs.board()?.feature(key)?.feature_key.clone();
+    let overriding = patch.overriding.change()?;
+    context.specs.write(|writer| {
+        let row = writer.feature(&key)?;
+        set("name", &mut row.edited_name, patch.name, Some(&row.name))?;
+        row.override_status = overriding.unwrap_or(row.override_status);
+        row.updated_at = Timestamp::now();
+        Ok(())
+    })?;
+    Ok(context.specs.board()?.feature(&key.0)?.clone())
+}
+
+/// Text that is empty, or is what the Markdown says, is no edit.
+fn set(
+    name: &str,
+    field: &mut Option<String>,
+    given: Option<String>,
+    written: Option<&str>,
+) -> Result<()> {
+    let Some(given) = given else { return Ok(()) };
+    check_length(name, Some(&given))?;
+    let given = given.trim().replace("\r\n", "\n");
+    *field = (!given.is_empty() && Some(given.as_str()) != written).then_some(given);
+    Ok(())
+}

@@ -1,0 +1,269 @@
+//! Every current feature and item with its status: the Markdown and the ledger at one moment.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::ledger::{Conflict, FeatureRow, ItemRow, Mark, Presence, Rows, Serial};
+use super::model::{Feature, FeatureKey, Item, Kind, SpecId, Specs, Stage};
+use super::status::{Outcome, Status};
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+
+pub struct Board {
+    pub specs: Arc<Specs>,
+    pub features: Vec<FeatureState>,
+    /// In document order.
+    pub items: Vec<ItemState>,
+    /// Events for the items' present wording, oldest first.
+    pub marks: Vec<Mark>,
+    positions: HashMap<SpecId, usize>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct FeatureState {
+    pub feature_key: FeatureKey,
+    pub name: String,
+    /// With any override applied, as everywhere.
+    pub status: Status,
+    pub override_status: Option<Status>,
+    /// Of items of every kind; zeros are left out.
+    pub counts: BTreeMap<Status, usize>,
+    pub updated_at: Timestamp,
+    /// Positions in the board's items.
+    #[serde(skip)]
+    items: Vec<usize>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ItemState {
+    pub id: SpecId,
+    pub feature_key: FeatureKey,
+    pub kind: Kind,
+    pub title: Option<String>,
+    pub statement: String,
+    pub status: Status,
+    pub override_status: Option<Status>,
+    pub parent_id: Option<SpecId>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub parent_guessed: bool,
+    /// It has evidence, but only for an earlier wording.
+    pub stale: bool,
+    /// `None` for an item carried over without its Markdown.
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub rationale: Option<String>,
+    pub priority: Option<String>,
+    pub owner: Option<String>,
+    pub tags: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<Conflict>,
+    pub updated_at: Timestamp,
+    /// The newest event for its present wording.
+    #[serde(skip)]
+    pub outcome: Option<Outcome>,
+    /// Whether it counts towards a percentage: an AC, or a leaf in a feature that has no AC.
+    #[serde(skip)]
+    pub is_criterion: bool,
+    #[serde(skip)]
+    pub serial: Serial,
+    #[serde(skip)]
+    pub wording: Digest,
+    #[serde(skip)]
+    children: Vec<usize>,
+}
+
+impl Board {
+    pub(super) fn new(rows: Rows, events: &[Mark], specs: Arc<Specs>) -> Self {
+        let current = specs.features.iter().filter(|feature| feature.stage == Stage::Current);
+        let written: HashMap<&SpecId, &Item> =
+            current.flat_map(|f| &f.items).map(|item| (&item.id, item)).collect();
+        let live = rows.items.into_iter().filter(|row| row.presence != Presence::Retired);
+        let mut items: Vec<_> =
+            live.map(|row| ItemState::new(written.get(&row.id).copied(), row)).collect();
+        let positions: HashMap<_, _> = items.iter().map(|item| item.id.clone()).zip(0..).collect();
+
+        let by_serial: HashMap<Serial, usize> =
+            items.iter().map(|item| item.serial).zip(0..).collect();
+        let mut marks = Vec::new();
+        for mark in events {
+            let Some(item) = by_serial.get(&mark.item).map(|&position| &mut items[position]) else {
+                continue;
+            };
+            if mark.wording == item.wording {
+                item.outcome = Some(mark.outcome);
+                marks.push(*mark);
+            }
+            item.stale = item.outcome.is_none();
+        }
+
+        // Children follow their parents, so going backwards settles each child first.
+        let mut members: HashMap<FeatureKey, Vec<usize>> = HashMap::new();
+        let mut is_top = vec![true; items.len()];
+        for position in (0..items.len()).rev() {
+            let item = &items[position];
+            let parts = item
+                .children
+                .iter()
+                .map(|&child| items[child].status)
+                .chain(item.outcome.map(Status::from));
+            let status = item.override_status.unwrap_or_else(|| Status::combine(parts));
+            let parent = item
+                .parent_id
+                .as_ref()
+                .and_then(|id| positions.get(id))
+                .filter(|&&parent| parent < position);
+            members.entry(item.feature_key.clone()).or_default().push(position);
+            items[position].status = status;
+            items[position].children.reverse();
+            if let Some(&parent) = parent {
+                items[parent].children.push(position);
+                is_top[position] = false;
+            }
+        }
+
+        let mut features = Vec::new();
+        for row in rows.features.into_iter().filter(|row| row.presence != Presence::Retired) {
+            let mut own = members.remove(&row.key).unwrap_or_default();
+            own.reverse();
+            let has_criteria = own.iter().any(|&position| items[position].kind == Kind::Ac);
+            for &position in &own {
+                let item = &mut items[position];
+                item.is_criterion =
+                    if has_criteria { item.kind == Kind::Ac } else { item.children.is_empty() };
+            }
+            let top = own
+                .iter()
+                .filter(|&&position| is_top[position])
+                .map(|&position| items[position].status);
+            features.push(FeatureState::new(row, Status::combine(top), own, &items));
+        }
+        Self { specs, features, items, marks, positions }
+    }
+
+    pub fn get(&self, id: &SpecId) -> Option<&ItemState> {
+        self.positions.get(id).map(|&position| &self.items[position])
+    }
+
+    pub fn item(&self, typed: &str) -> Result<&ItemState> {
+        let position = self.positions.get(typed.trim());
+        position
+            .map(|&at| &self.items[at])
+            .ok_or_else(|| unknown_item(typed, self.positions.keys()))
+    }
+
+    pub fn feature(&self, typed: &str) -> Result<&FeatureState> {
+        let keys = || self.features.iter().map(|feature| &feature.feature_key);
+        let exact = keys().position(|key| key.0 == typed.trim());
+        let position =
+            exact.or_else(|| keys().position(|key| key.0.eq_ignore_ascii_case(typed.trim())));
+        position.map(|at| &self.features[at]).ok_or_else(|| unknown_feature(typed, keys()))
+    }
+
+    /// A feature's tasks, designs and purpose; `None` if it was carried over without its Markdown.
+    pub fn written(&self, key: &FeatureKey) -> Option<&Feature> {
+        self.specs.features.iter().find(|feature| feature.key == *key)
+    }
+
+    pub fn items_of<'a>(
+        &'a self,
+        feature: &'a FeatureState,
+    ) -> impl Iterator<Item = &'a ItemState> {
+        feature.items.iter().map(|&position| &self.items[position])
+    }
+
+    pub fn children<'a>(&'a self, item: &'a ItemState) -> impl Iterator<Item = &'a ItemState> {
+        item.children.iter().map(|&position| &self.items[position])
+    }
+}
+
+impl FeatureState {
+    fn new(row: FeatureRow, rolled_up: Status, own: Vec<usize>, items: &[ItemState]) -> Self {
+        let mut counts = BTreeMap::new();
+        own.iter().for_each(|&position| *counts.entry(items[position].status).or_default() += 1);
+        Self {
+            feature_key: row.key,
+            name: row.edited_name.unwrap_or(row.name),
+            status: row.override_status.unwrap_or(rolled_up),
+            override_status: row.override_status,
+            counts,
+            updated_at: row.updated_at,
+            items: own,
+        }
+    }
+}
+
+impl ItemState {
+    fn new(written: Option<&Item>, row: ItemRow) -> Self {
+        Self {
+            title: row.current_title().map(str::to_owned),
+            statement: row.current_statement().to_owned(),
+            wording: row.wording(),
+            id: row.id,
+            feature_key: row.feature,
+            kind: row.kind,
+            status: Status::Untested,
+            override_status: row.override_status,
+            parent_id: row.parent,
+            parent_guessed: written.is_some_and(|item| item.parent_guessed),
+            stale: false,
+            file: written.map(|item| item.at.file.clone()),
+            line: written.map(|item| item.at.line),
+            rationale: row.edits.rationale,
+            priority: row.edits.priority.or_else(|| written?.priority.clone()),
+            owner: row.edits.owner,
+            tags: row.edits.tags,
+            conflicts: row.edits.conflicts,
+            updated_at: row.updated_at,
+            outcome: None,
+            is_criterion: false,
+            serial: row.serial,
+            children: Vec::new(),
+        }
+    }
+}
+
+pub(super) fn unknown_item<'a>(typed: &str, known: impl IntoIterator<Item = &'a SpecId>) -> Error {
+    let known = known.into_iter().map(|id| id.0.as_str());
+    not_found(
+        Code::SpecNotFound,
+        "item",
+        typed,
+        known,
+        "`spm spec list` or search_specs shows the ids",
+    )
+}
+
+pub(super) fn unknown_feature<'a>(
+    typed: &str,
+    known: impl IntoIterator<Item = &'a FeatureKey>,
+) -> Error {
+    let known = known.into_iter().map(|key| key.0.as_str());
+    not_found(
+        Code::FeatureNotFound,
+        "feature",
+        typed,
+        known,
+        "`spm spec status` or specmem_tldr shows the features",
+    )
+}
+
+fn not_found<'a>(
+    code: Code,
+    noun: &str,
+    typed: &str,
+    known: impl Iterator<Item = &'a str>,
+    otherwise: &str,
+) -> Error {
+    let similar = text::suggestions(typed, known);
+    let hint = if similar.is_empty() {
+        otherwise.to_owned()
+    } else {
+        format!("did you mean {}?", similar.join(", "))
+    };
+    Error::new(code, format!("there is no current {noun} `{}`", text::shorten(typed, 200)))
+        .hint(hint)
+}

@@ -1,0 +1,154 @@
+//! Reads a database that spec-driven-mcp wrote (0.0.1 to 0.0.8). Its own tables are left as they are.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, OpenFlags};
+
+use super::rows::{Edits, Event, FeatureRow, ItemRow, Mark, Presence, Rows, word};
+use crate::base::db::rows;
+use crate::base::error::{Code, Error, Result};
+use crate::spec::model::{FeatureKey, Kind, SpecId};
+
+pub struct Foreign(Connection);
+
+pub struct Carried {
+    pub rows: Rows,
+    /// Oldest first.
+    pub events: Vec<(Mark, Event)>,
+}
+
+impl Foreign {
+    /// `None` if the file is absent, empty or already spm's.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        if !path.is_file() {
+            return Ok(None);
+        }
+        // Read-write, so that SQLite can roll back what a killed writer left.
+        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        db.busy_timeout(std::time::Duration::from_secs(120))?;
+        let tables: Vec<String> =
+            rows(&db, "SELECT name FROM sqlite_schema WHERE type = 'table'", [], |r| r.get(0))?;
+        let has = |name: &str| tables.iter().any(|table| table == name);
+        let version: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if version == 0 && !tables.is_empty() && !has("spec_item") {
+            return Err(Error::new(
+                Code::InvalidConfig,
+                format!("{} is some other program's database", path.display()),
+            )
+            .hint("point SPEC_MCP_DB at a spec database, or at a new file"));
+        }
+        let is_unwritten = || {
+            db.query_row("SELECT generation = 0 FROM state", [], |row| row.get(0)).unwrap_or(false)
+        };
+        Ok((has("spec_item") && (version == 0 || is_unwritten())).then_some(Self(db)))
+    }
+
+    /// A consistent copy, whatever journal the database uses.
+    pub fn back_up(&self, to: &Path) -> Result<()> {
+        Ok(self.0.execute("VACUUM INTO ?", [to.to_string_lossy()]).map(drop)?)
+    }
+
+    pub fn read(&self) -> Result<Carried> {
+        let sql = "SELECT feature_key, name, nullif(override_status, ''), updated_at FROM feature";
+        let features = rows(&self.0, sql, [], |row| {
+            Ok(FeatureRow {
+                key: FeatureKey(row.get(0)?),
+                name: row.get(1)?,
+                edited_name: None,
+                override_status: word(row, 2)?,
+                presence: Presence::Carried,
+                updated_at: time(&row.get::<_, String>(3)?).unwrap_or_default(),
+            })
+        })?;
+        let mut serial = 0;
+        let items = rows(
+            &self.0,
+            "SELECT * FROM spec_item ORDER BY kind != 'REQUIREMENT', id",
+            [],
+            |row| {
+                // 0.0.8 renamed `statement` and dropped `rationale`.
+                let text = |column| {
+                    row.get::<_, Option<String>>(column)
+                        .ok()
+                        .flatten()
+                        .filter(|text| !text.is_empty())
+                };
+                let kind = word(row, row.as_ref().column_index("kind")?)?;
+                serial += 1;
+                Ok(ItemRow {
+                    serial,
+                    id: SpecId(row.get("id")?),
+                    feature: FeatureKey(row.get("feature_key")?),
+                    kind,
+                    parent: text("parent_id").map(SpecId),
+                    title: text("title"),
+                    statement: text("statement").or(text("description")).unwrap_or_default(),
+                    edits: Edits {
+                        rationale: text("rationale"),
+                        priority: text("priority"),
+                        owner: text("owner"),
+                        tags: text("tags").as_deref().map(tags).unwrap_or_default(),
+                        ..Edits::default()
+                    },
+                    override_status: serde_json::from_value(text("override_status").into())
+                        .ok()
+                        .filter(|_| kind != Kind::Ac),
+                    presence: Presence::Carried,
+                    updated_at: text("updated_at").as_deref().and_then(time).unwrap_or_default(),
+                })
+            },
+        )?;
+        let events = self.events(&items)?;
+        Ok(Carried { rows: Rows { features, items }, events })
+    }
+
+    fn events(&self, items: &[ItemRow]) -> Result<Vec<(Mark, Event)>> {
+        let by_id: HashMap<&str, &ItemRow> =
+            items.iter().map(|item| (item.id.0.as_str(), item)).collect();
+        let sql = "SELECT spec_id, outcome, occurred_at, source, notes FROM verification_event ORDER BY rowid";
+        let events = rows(&self.0, sql, [], |row| {
+            let Some(item) = by_id.get(row.get::<_, String>(0)?.as_str()) else { return Ok(None) };
+            let (outcome, written, mut notes): (_, String, Option<String>) =
+                (word(row, 1)?, row.get(2)?, row.get(4)?);
+            // It accepted any text as a time. Such an event is kept, as the oldest.
+            let occurred_at = time(&written).unwrap_or_else(|| {
+                notes = Some(
+                    format!("{} (dated \"{written}\")", notes.take().unwrap_or_default())
+                        .trim()
+                        .to_owned(),
+                );
+                Timestamp::UNIX_EPOCH
+            });
+            let event = Event {
+                outcome,
+                occurred_at,
+                source: row.get(3)?,
+                notes,
+                tests: Vec::new(),
+                commit: None,
+            };
+            Ok(Some((
+                Mark { item: item.serial, outcome, occurred_at, wording: item.wording() },
+                event,
+            )))
+        })?;
+        let mut events: Vec<_> = events.into_iter().flatten().collect();
+        events.sort_by_key(|(mark, _)| mark.occurred_at);
+        Ok(events)
+    }
+}
+
+/// Its times are UTC, with or without saying so.
+fn time(text: &str) -> Option<Timestamp> {
+    let zoneless = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+    text.parse().ok().or_else(zoneless)
+}
+
+fn tags(text: &str) -> Vec<String> {
+    let listed = || {
+        text.split(',').map(str::trim).filter(|tag| !tag.is_empty()).map(str::to_owned).collect()
+    };
+    serde_json::from_str(text).unwrap_or_else(|_| listed())
+}

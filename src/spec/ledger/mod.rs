@@ -1,0 +1,247 @@
+//! The spec database: items as last imported, their edits and overrides, and immutable events.
+
+mod carry;
+mod reconcile;
+mod rows;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rusqlite::Connection;
+
+use super::model::{FeatureKey, SpecId, Specs};
+use crate::base::db::{Database, Schema, execute, row};
+use crate::base::digest::Digest;
+use crate::base::error::{IfFound, Result};
+use crate::search::Generation;
+use carry::Foreign;
+pub use reconcile::{Changes, reconcile};
+use rows::Word;
+pub use rows::{Conflict, Event, FeatureRow, ItemRow, Mark, Presence, Rows, Serial};
+
+static SCHEMA: Schema = Schema {
+    migrations: &["
+        CREATE TABLE features (
+            key TEXT PRIMARY KEY,
+            name TEXT NOT NULL,
+            edited_name TEXT,
+            override_status TEXT,
+            presence TEXT NOT NULL,
+            updated_at TEXT NOT NULL
+        );
+        CREATE TABLE items (
+            serial INTEGER PRIMARY KEY,
+            id TEXT NOT NULL,
+            feature_key TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            parent_id TEXT,
+            title TEXT,
+            statement TEXT NOT NULL,
+            edits TEXT NOT NULL,
+            override_status TEXT CHECK (override_status IS NULL OR kind != 'AC'),
+            presence TEXT NOT NULL,
+            updated_at TEXT NOT NULL
+        );
+        CREATE TABLE events (
+            sequence INTEGER PRIMARY KEY,
+            item INTEGER NOT NULL REFERENCES items,
+            outcome TEXT NOT NULL,
+            occurred_us INTEGER NOT NULL,
+            wording TEXT NOT NULL,
+            source TEXT,
+            notes TEXT,
+            tests TEXT NOT NULL,
+            git_commit TEXT
+        );
+        CREATE INDEX events_by_item ON events (item, occurred_us);
+        CREATE TRIGGER events_never_change BEFORE UPDATE ON events BEGIN SELECT raise(ABORT, 'events are immutable'); END;
+        CREATE TRIGGER events_never_go BEFORE DELETE ON events BEGIN SELECT raise(ABORT, 'events are immutable'); END;
+        CREATE TABLE reports (digest TEXT PRIMARY KEY, imported_at TEXT NOT NULL);
+        CREATE TABLE state (generation INTEGER NOT NULL, root TEXT NOT NULL);
+        INSERT INTO state VALUES (0, '');
+    "],
+    remedy: "restore it from a backup, or run `spm spec reset`, which sets it aside",
+};
+
+pub struct Ledger {
+    path: PathBuf,
+    database: Database,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub generation: Generation,
+    /// Where the specs are, from the workspace.
+    pub root: PathBuf,
+}
+
+/// An open transaction, in which the Markdown has just been imported.
+pub struct Writer<'a> {
+    db: &'a Connection,
+    pub rows: Rows,
+    pub changes: Changes,
+    /// Where spec-driven-mcp's database was copied, if this write carried it over.
+    pub backup: Option<PathBuf>,
+    current: HashMap<SpecId, usize>,
+}
+
+impl Ledger {
+    pub fn new(path: PathBuf) -> Self {
+        Self { database: Database::new(path.clone(), &SCHEMA), path }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Reading must not change another tool's database, so that one is read as it stands.
+    fn foreign(&self) -> Result<Option<Foreign>> {
+        Foreign::open(&self.path).map_err(|error| self.database.explain(error))
+    }
+
+    pub fn state(&self) -> Result<State> {
+        if self.foreign()?.is_some() {
+            return Ok(State { generation: 1, ..State::default() });
+        }
+        let read = |row: &rusqlite::Row| {
+            Ok(State { generation: row.get(0)?, root: row.get::<_, String>(1)?.into() })
+        };
+        Ok(self
+            .database
+            .read(|db| row(db, "SELECT generation, root FROM state", [], read))?
+            .unwrap_or_default())
+    }
+
+    /// Every row, and every event, oldest first.
+    pub fn contents(&self) -> Result<(Rows, Vec<Mark>)> {
+        if let Some(foreign) = self.foreign()? {
+            let carried = foreign.read()?;
+            return Ok((carried.rows, carried.events.into_iter().map(|(mark, _)| mark).collect()));
+        }
+        self.database.read(|db| {
+            let _one_moment = db.unchecked_transaction()?;
+            Ok((Rows::load(db)?, Mark::load(db)?))
+        })
+    }
+
+    /// An item's newest events, each with the wording that it tested.
+    pub fn events(&self, item: Serial, limit: u32) -> Result<Vec<(Event, Digest)>> {
+        let Some(foreign) = self.foreign()? else {
+            return self.database.read(|db| Event::load(db, item, limit));
+        };
+        let own = foreign.read()?.events.into_iter().rev().filter(|(mark, _)| mark.item == item);
+        Ok(own.take(limit as usize).map(|(mark, event)| (event, mark.wording)).collect())
+    }
+
+    pub fn write<T>(
+        &self,
+        specs: &Specs,
+        change: impl FnOnce(&mut Writer) -> Result<T>,
+    ) -> Result<T> {
+        let carried = self.foreign()?.map(|foreign| {
+            let (carried, backup) = (foreign.read()?, self.backup_path());
+            foreign.back_up(&backup).map(|()| (carried, backup))
+        });
+        let (carried, backup) = carried.transpose()?.unzip();
+        self.database.write(|db| {
+            let is_first =
+                row(db, "SELECT generation = 0 FROM state", [], |row| row.get(0))? == Some(true);
+            if let Some(carried) = carried.filter(|_| is_first) {
+                save_changed(db, &Rows::default(), &carried.rows)?;
+                carried
+                    .events
+                    .iter()
+                    .try_for_each(|(mark, event)| event.save(db, mark.item, mark.wording))?;
+            }
+            let (stored, writes_before) = (Rows::load(db)?, db.total_changes());
+            let reconcile::Reconciled { rows, changes } = reconcile(stored.clone(), specs);
+            save_changed(db, &stored, &rows)?;
+
+            let imported = rows.clone();
+            let live =
+                rows.items.iter().zip(0..).filter(|(row, _)| row.presence != Presence::Retired);
+            let current = live.map(|(row, position)| (row.id.clone(), position)).collect();
+            let mut writer = Writer { db, rows, changes, backup, current };
+            let value = change(&mut writer)?;
+            save_changed(db, &imported, &writer.rows)?;
+            if is_first || db.total_changes() != writes_before {
+                execute(db, "UPDATE state SET generation = random()", [])?;
+            }
+            Ok(value)
+        })
+    }
+
+    /// Moves the database aside, damaged or not. `None` if there is none.
+    pub fn set_aside(&self) -> Result<Option<PathBuf>> {
+        let backup = self.backup_path();
+        let with_suffix = |path: &Path, suffix| {
+            let mut name = path.as_os_str().to_owned();
+            name.push(suffix);
+            PathBuf::from(name)
+        };
+        if fs_err::rename(&self.path, &backup).if_found()?.is_none() {
+            return Ok(None);
+        }
+        for journal in ["-journal", "-wal", "-shm"] {
+            fs_err::rename(with_suffix(&self.path, journal), with_suffix(&backup, journal))
+                .if_found()?;
+        }
+        Ok(Some(backup))
+    }
+
+    fn backup_path(&self) -> PathBuf {
+        self.path
+            .with_added_extension(format!("{}.bak", Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f")))
+    }
+}
+
+fn save_changed(db: &Connection, before: &Rows, now: &Rows) -> Result<()> {
+    let features: HashMap<_, _> = before.features.iter().map(|row| (&row.key, row)).collect();
+    let items: HashMap<_, _> = before.items.iter().map(|row| (row.serial, row)).collect();
+    now.features
+        .iter()
+        .filter(|row| features.get(&row.key) != Some(row))
+        .try_for_each(|row| row.save(db))?;
+    now.items
+        .iter()
+        .filter(|row| items.get(&row.serial) != Some(row))
+        .try_for_each(|row| row.save(db))
+}
+
+impl Writer<'_> {
+    /// A current item. Changes to it are saved when the transaction ends.
+    pub fn item(&mut self, id: &SpecId) -> Result<&mut ItemRow> {
+        let position = self
+            .current
+            .get(id)
+            .ok_or_else(|| super::board::unknown_item(&id.0, self.current.keys()))?;
+        Ok(&mut self.rows.items[*position])
+    }
+
+    pub fn feature(&mut self, key: &FeatureKey) -> Result<&mut FeatureRow> {
+        let row = self
+            .rows
+            .features
+            .iter_mut()
+            .find(|row| row.key == *key && row.presence != Presence::Retired);
+        row.ok_or_else(|| super::board::unknown_feature(&key.0, []))
+    }
+
+    /// Records evidence for an item's present wording.
+    pub fn record(&mut self, id: &SpecId, event: &Event) -> Result<()> {
+        let (db, item) = (self.db, self.item(id)?);
+        event.save(db, item.serial, item.wording())
+    }
+
+    /// Notes that a test report is being recorded. False if it was recorded before.
+    pub fn claim_report(&mut self, digest: Digest) -> Result<bool> {
+        let values = (Word(digest), Word(Timestamp::now()));
+        Ok(execute(self.db, "INSERT OR IGNORE INTO reports VALUES (?, ?)", values)? == 1)
+    }
+
+    pub fn set_root(&mut self, root: &Path) -> Result<()> {
+        execute(self.db, "UPDATE state SET root = ?1 WHERE root != ?1", [root.to_string_lossy()])
+            .map(drop)
+    }
+}

@@ -1,0 +1,233 @@
+//! Works out which stored item each item of the Markdown is.
+//!
+//! Wording is matched before ids, so that renumbering a list cannot hand one criterion's evidence
+//! to another.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::rows::{Conflict, Edits, FeatureRow, ItemRow, Presence, Rows};
+use crate::base::digest::Digest;
+use crate::spec::model::{FeatureKey, Item, Kind, SpecId, Specs, Stage, wording};
+
+pub struct Reconciled {
+    /// The Markdown's items in its order, then the rest.
+    pub rows: Rows,
+    pub changes: Changes,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Changes {
+    pub added: Vec<SpecId>,
+    pub updated: Vec<SpecId>,
+    pub renumbered: Vec<Renumbered>,
+    pub retired: Vec<SpecId>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Renumbered {
+    pub from: SpecId,
+    pub to: SpecId,
+}
+
+/// What an item can be recognised by.
+struct Traits<'a> {
+    id: &'a SpecId,
+    feature: &'a FeatureKey,
+    kind: Kind,
+    wording: Digest,
+}
+
+pub fn reconcile(stored: Rows, specs: &Specs) -> Reconciled {
+    let now = Timestamp::now();
+    let features = || specs.features.iter().filter(|feature| feature.stage == Stage::Current);
+    let keys: HashSet<&FeatureKey> = features().map(|feature| &feature.key).collect();
+    let written: Vec<(&FeatureKey, &Item)> =
+        features().flat_map(|f| f.items.iter().map(move |i| (&f.key, i))).collect();
+    let matches = match_up(&stored.items, &written, &keys);
+
+    let mut next_serial = stored.items.iter().map(|row| row.serial).max().unwrap_or(0);
+    let mut unclaimed: Vec<Option<ItemRow>> = stored.items.into_iter().map(Some).collect();
+    let (mut rows, mut changes) = (Rows::default(), Changes::default());
+    for (&(feature, item), position) in written.iter().zip(matches) {
+        let before = position.and_then(|position| unclaimed[position].take());
+        let serial = before.as_ref().map_or_else(
+            || {
+                next_serial += 1;
+                next_serial
+            },
+            |row| row.serial,
+        );
+        let mut row = imported(item, feature, serial, before.as_ref());
+        if before.as_ref() != Some(&row) {
+            row.updated_at = now;
+            changes.note(before.as_ref(), &row);
+        }
+        rows.items.push(row);
+    }
+    let ids: HashSet<&SpecId> = written.iter().map(|(_, item)| &item.id).collect();
+    let stays =
+        |presence, feature: &FeatureKey| presence == Presence::Carried && !keys.contains(feature);
+    for mut row in unclaimed.into_iter().flatten() {
+        if row.presence != Presence::Retired
+            && (!stays(row.presence, &row.feature) || ids.contains(&row.id))
+        {
+            (row.presence, row.updated_at) = (Presence::Retired, now);
+            changes.retired.push(row.id.clone());
+        }
+        rows.items.push(row);
+    }
+
+    let mut known: HashMap<_, _> =
+        stored.features.into_iter().map(|row| (row.key.clone(), row)).collect();
+    for feature in features() {
+        let (key, name) = (feature.key.clone(), feature.name.clone());
+        let fresh = FeatureRow {
+            key,
+            name,
+            edited_name: None,
+            override_status: None,
+            presence: Presence::Current,
+            updated_at: now,
+        };
+        rows.features.push(match known.remove(&feature.key) {
+            Some(row) if row.name == fresh.name && row.presence == Presence::Current => row,
+            Some(row) => FeatureRow {
+                edited_name: row.edited_name,
+                override_status: row.override_status,
+                ..fresh
+            },
+            None => fresh,
+        });
+    }
+    let mut rest: Vec<_> = known.into_values().collect();
+    rest.sort_by(|a, b| a.key.cmp(&b.key));
+    rest.iter_mut()
+        .filter(|row| row.presence == Presence::Current)
+        .for_each(|row| row.presence = Presence::Retired);
+    rows.features.extend(rest);
+    Reconciled { rows, changes }
+}
+
+/// For each written item, the position of its stored row, if it has one.
+fn match_up(
+    stored: &[ItemRow],
+    written: &[(&FeatureKey, &Item)],
+    keys: &HashSet<&FeatureKey>,
+) -> Vec<Option<usize>> {
+    let old: Vec<Traits> = stored
+        .iter()
+        .map(|row| Traits {
+            id: &row.id,
+            feature: &row.feature,
+            kind: row.kind,
+            wording: wording(&row.statement),
+        })
+        .collect();
+    let new: Vec<Traits> = written
+        .iter()
+        .map(|&(feature, item)| Traits {
+            id: &item.id,
+            feature,
+            kind: item.kind,
+            wording: wording(&item.statement),
+        })
+        .collect();
+    let mut pairing = Pairing {
+        old: &old,
+        new: &new,
+        taken: vec![false; old.len()],
+        matches: vec![None; new.len()],
+    };
+
+    let live = |at: usize| stored[at].presence != Presence::Retired;
+    pairing.by(live, |t| (t.id, t.kind, t.wording));
+    pairing.by(live, |t| (t.feature, t.kind, t.wording));
+    // An item that comes back, as after a change of branch, gets its history back.
+    pairing.by(|_| true, |t| (t.id, t.kind, t.wording));
+    pairing.by(|_| true, |t| (t.feature, t.kind, t.wording));
+    // A feature whose folder was renamed.
+    pairing.by(
+        |at| stored[at].presence == Presence::Current && !keys.contains(old[at].feature),
+        |t| (t.kind, t.wording),
+    );
+    pairing.by(live, |t| t.id);
+    pairing.matches
+}
+
+struct Pairing<'a> {
+    old: &'a [Traits<'a>],
+    new: &'a [Traits<'a>],
+    taken: Vec<bool>,
+    matches: Vec<Option<usize>>,
+}
+
+impl<'a> Pairing<'a> {
+    /// Pairs what is still single and agrees on `key`, in order.
+    fn by<K: Hash + Eq>(
+        &mut self,
+        is_eligible: impl Fn(usize) -> bool,
+        key: impl Fn(&Traits<'a>) -> K,
+    ) {
+        let mut waiting: HashMap<K, VecDeque<usize>> = HashMap::new();
+        for at in (0..self.old.len()).filter(|&at| !self.taken[at] && is_eligible(at)) {
+            waiting.entry(key(&self.old[at])).or_default().push_back(at);
+        }
+        for (traits, matched) in self.new.iter().zip(&mut self.matches).filter(|(_, m)| m.is_none())
+        {
+            *matched = waiting.get_mut(&key(traits)).and_then(VecDeque::pop_front);
+            matched.iter().for_each(|&at| self.taken[at] = true);
+        }
+    }
+}
+
+fn imported(item: &Item, feature: &FeatureKey, serial: i64, before: Option<&ItemRow>) -> ItemRow {
+    let mut edits = before.map(|row| row.edits.clone()).unwrap_or_default();
+    if let Some(before) = before {
+        let Edits { title, statement, conflicts, .. } = &mut edits;
+        let titles = [&before.title, &item.title].map(|title| title.as_deref().unwrap_or_default());
+        conflicts.extend(displace("title", title, titles));
+        conflicts.extend(displace("statement", statement, [&before.statement, &item.statement]));
+    }
+    ItemRow {
+        serial,
+        id: item.id.clone(),
+        feature: feature.clone(),
+        kind: item.kind,
+        parent: item.parent.clone(),
+        title: item.title.clone(),
+        statement: item.statement.clone(),
+        edits,
+        override_status: before
+            .and_then(|row| row.override_status)
+            .filter(|_| item.kind != Kind::Ac),
+        presence: Presence::Current,
+        updated_at: before.map(|row| row.updated_at).unwrap_or_default(),
+    }
+}
+
+/// The Markdown owns the text, so when it changes an edit gives way, and is kept as a conflict.
+fn displace(field: &str, edit: &mut Option<String>, [before, now]: [&str; 2]) -> Option<Conflict> {
+    let edited = edit.take_if(|_| wording(before) != wording(now))?;
+    (wording(&edited) != wording(now)).then(|| Conflict {
+        field: field.to_owned(),
+        database: edited,
+        markdown: now.to_owned(),
+        reported: false,
+    })
+}
+
+impl Changes {
+    fn note(&mut self, before: Option<&ItemRow>, row: &ItemRow) {
+        match before.filter(|before| before.presence != Presence::Retired) {
+            None => self.added.push(row.id.clone()),
+            Some(before) if before.id != row.id => {
+                self.renumbered.push(Renumbered { from: before.id.clone(), to: row.id.clone() });
+            }
+            Some(_) => self.updated.push(row.id.clone()),
+        }
+    }
+}

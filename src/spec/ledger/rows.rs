@@ -1,0 +1,260 @@
+//! What the ledger stores.
+
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
+
+use crate::base::db::{Json, execute, rows};
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::spec::model::{FeatureKey, Kind, SpecId, wording};
+use crate::spec::status::{Outcome, Status};
+
+/// An item's identity for life. Its id may be renumbered; this never is.
+pub type Serial = i64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Presence {
+    Current,
+    /// From a spec-driven-mcp database, and not yet seen in any Markdown.
+    Carried,
+    Retired,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Rows {
+    pub features: Vec<FeatureRow>,
+    pub items: Vec<ItemRow>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct FeatureRow {
+    pub key: FeatureKey,
+    pub name: String,
+    pub edited_name: Option<String>,
+    pub override_status: Option<Status>,
+    pub presence: Presence,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ItemRow {
+    pub serial: Serial,
+    pub id: SpecId,
+    pub feature: FeatureKey,
+    pub kind: Kind,
+    pub parent: Option<SpecId>,
+    /// The title and the statement as last imported.
+    pub title: Option<String>,
+    pub statement: String,
+    pub edits: Edits,
+    pub override_status: Option<Status>,
+    pub presence: Presence,
+    pub updated_at: Timestamp,
+}
+
+/// What people set through spm and not in the Markdown.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Edits {
+    pub title: Option<String>,
+    pub statement: Option<String>,
+    pub rationale: Option<String>,
+    pub priority: Option<String>,
+    pub owner: Option<String>,
+    pub tags: Vec<String>,
+    /// Edits that a change to the Markdown displaced, oldest first.
+    pub conflicts: Vec<Conflict>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Conflict {
+    pub field: String,
+    pub database: String,
+    pub markdown: String,
+    /// Set once `spec import` has shown it.
+    pub reported: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Event {
+    pub outcome: Outcome,
+    pub occurred_at: Timestamp,
+    pub source: Option<String>,
+    pub notes: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}
+
+/// The part of an event that decides a status.
+#[derive(Debug, Clone, Copy)]
+pub struct Mark {
+    pub item: Serial,
+    pub outcome: Outcome,
+    pub occurred_at: Timestamp,
+    /// Of the statement that was tested.
+    pub wording: Digest,
+}
+
+impl ItemRow {
+    pub fn current_statement(&self) -> &str {
+        self.edits.statement.as_deref().unwrap_or(&self.statement)
+    }
+
+    pub fn current_title(&self) -> Option<&str> {
+        self.edits.title.as_deref().or(self.title.as_deref())
+    }
+
+    pub fn wording(&self) -> Digest {
+        wording(self.current_statement())
+    }
+
+    pub(super) fn save(&self, db: &Connection) -> Result<()> {
+        let sql = "INSERT INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (serial) DO UPDATE SET
+                   (id, feature_key, kind, parent_id, title, statement, edits, override_status, presence, updated_at)
+                   = (?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)";
+        let parent = self.parent.as_ref().map(|id| &id.0);
+        let values = params![
+            self.serial,
+            self.id.0,
+            self.feature.0,
+            Word(self.kind),
+            parent,
+            self.title,
+            self.statement,
+            Json(&self.edits),
+            self.override_status.map(Word),
+            Word(self.presence),
+            Word(self.updated_at),
+        ];
+        execute(db, sql, values).map(drop)
+    }
+}
+
+impl FeatureRow {
+    pub(super) fn save(&self, db: &Connection) -> Result<()> {
+        let status = self.override_status.map(Word);
+        let values = params![
+            self.key.0,
+            self.name,
+            self.edited_name,
+            status,
+            Word(self.presence),
+            Word(self.updated_at)
+        ];
+        execute(db, "REPLACE INTO features VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+}
+
+impl Rows {
+    pub(super) fn load(db: &Connection) -> Result<Self> {
+        let features = rows(db, "SELECT * FROM features ORDER BY key", [], |row| {
+            Ok(FeatureRow {
+                key: FeatureKey(row.get(0)?),
+                name: row.get(1)?,
+                edited_name: row.get(2)?,
+                override_status: word(row, 3)?,
+                presence: word(row, 4)?,
+                updated_at: word(row, 5)?,
+            })
+        })?;
+        let items = rows(db, "SELECT * FROM items ORDER BY serial", [], |row| {
+            Ok(ItemRow {
+                serial: row.get(0)?,
+                id: SpecId(row.get(1)?),
+                feature: FeatureKey(row.get(2)?),
+                kind: word(row, 3)?,
+                parent: row.get::<_, Option<String>>(4)?.map(SpecId),
+                title: row.get(5)?,
+                statement: row.get(6)?,
+                edits: row.get::<_, Json<_>>(7)?.0,
+                override_status: word(row, 8)?,
+                presence: word(row, 9)?,
+                updated_at: word(row, 10)?,
+            })
+        })?;
+        Ok(Self { features, items })
+    }
+}
+
+impl Event {
+    pub(super) fn save(&self, db: &Connection, item: Serial, wording: Digest) -> Result<()> {
+        let values = params![
+            item,
+            Word(self.outcome),
+            self.occurred_at.as_microsecond(),
+            Word(wording),
+            self.source,
+            self.notes,
+            Json(&self.tests),
+            self.commit,
+        ];
+        execute(db, "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    /// An item's newest events, each with the wording that it tested.
+    pub(super) fn load(db: &Connection, item: Serial, limit: u32) -> Result<Vec<(Self, Digest)>> {
+        let sql =
+            "SELECT outcome, occurred_us, source, notes, tests, git_commit, wording FROM events
+                   WHERE item = ? ORDER BY occurred_us DESC, sequence DESC LIMIT ?";
+        rows(db, sql, params![item, limit], |row| {
+            let Json(tests) = row.get(4)?;
+            let (outcome, occurred_at) = (word(row, 0)?, time(row, 1)?);
+            Ok((
+                Self {
+                    outcome,
+                    occurred_at,
+                    source: row.get(2)?,
+                    notes: row.get(3)?,
+                    tests,
+                    commit: row.get(5)?,
+                },
+                word(row, 6)?,
+            ))
+        })
+    }
+}
+
+impl Mark {
+    /// Oldest first; events of one instant keep the order in which they were recorded.
+    pub(super) fn load(db: &Connection) -> Result<Vec<Self>> {
+        let sql =
+            "SELECT item, outcome, occurred_us, wording FROM events ORDER BY occurred_us, sequence";
+        rows(db, sql, [], |row| {
+            Ok(Self {
+                item: row.get(0)?,
+                outcome: word(row, 1)?,
+                occurred_at: time(row, 2)?,
+                wording: word(row, 3)?,
+            })
+        })
+    }
+}
+
+fn time(row: &rusqlite::Row, column: usize) -> rusqlite::Result<Timestamp> {
+    Ok(Timestamp::from_microsecond(row.get(column)?).unwrap_or_default())
+}
+
+/// Stores a value that serialises as a string, such as a status or a time, as that string.
+pub(super) struct Word<T>(pub T);
+
+impl<T: Serialize> rusqlite::ToSql for Word<T> {
+    fn to_sql(&self, column: rusqlite::types::Assign) -> rusqlite::Result<()> {
+        let value = serde_json::to_value(&self.0)
+            .map_err(|e| rusqlite::Error::ToSqlConversionFailure(e.into()))?;
+        value.as_str().to_sql(column)
+    }
+}
+
+/// Reads what [`Word`] stored; an `Option` takes NULL.
+pub(super) fn word<T: serde::de::DeserializeOwned>(
+    row: &rusqlite::Row,
+    column: usize,
+) -> rusqlite::Result<T> {
+    serde_json::from_value(row.get::<_, Option<String>>(column)?.into()).map_err(|e| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, e.into())
+    })
+}

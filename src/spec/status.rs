@@ -1,0 +1,81 @@
+//! How evidence rolls up from a criterion to its requirement and feature.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "UPPERCASE")]
+#[value(rename_all = "UPPERCASE")]
+pub enum Status {
+    Failing,
+    Partial,
+    Untested,
+    Verified,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "UPPERCASE")]
+#[value(rename_all = "UPPERCASE")]
+pub enum Outcome {
+    Passed,
+    Failed,
+}
+
+impl Status {
+    pub fn combine(parts: impl IntoIterator<Item = Self>) -> Self {
+        let both = |a, b| match (a, b) {
+            (Self::Failing, _) | (_, Self::Failing) => Self::Failing,
+            _ if a == b => a,
+            _ => Self::Partial,
+        };
+        parts.into_iter().reduce(both).unwrap_or(Self::Untested)
+    }
+}
+
+impl From<Outcome> for Status {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Passed => Self::Verified,
+            Outcome::Failed => Self::Failing,
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Status::{self, *};
+
+    #[test]
+    fn a_failure_outweighs_all_and_any_mixture_is_partial() {
+        assert_eq!(Status::combine([]), Untested);
+        assert_eq!(Status::combine([Verified, Verified]), Verified);
+        assert_eq!(Status::combine([Verified, Untested]), Partial);
+        assert_eq!(Status::combine([Untested, Partial]), Partial);
+        assert_eq!(Status::combine([Verified, Failing, Untested]), Failing);
+    }
+}

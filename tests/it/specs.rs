@@ -1,0 +1,74 @@
+//! Spec commands, tools and resources. The rules of evidence are tested in the library.
+
+use serde_json::{Value, json};
+
+use crate::support::mcp::{ERAS, report};
+use crate::support::{User, column, write};
+
+const CART: &str =
+    "### Requirement 1: Cart\n#### Acceptance Criteria\n1. THE shop SHALL restore it\n";
+
+#[test]
+fn commands_take_a_spec_from_reading_to_the_gate() {
+    let user = User::new();
+    assert_eq!(user.refuses(&["spec", "check"])["error"], "spec_not_found");
+    let file = write(user.cwd.join(".kiro/specs/cart/requirements.md"), CART);
+    assert_eq!(user.json(&["spec", "import"])["added"], json!(["cart/1", "cart/1.1"]));
+    assert_eq!(user.refuses(&["spec", "check", "--min-verified", "50"])["error"], "check_failed");
+    assert_eq!(user.json(&["spec", "record", "cart/1.1", "PASSED"])["status"], "VERIFIED");
+    user.json(&["spec", "check", "--min-verified", "100"]);
+
+    write(file, CART.replace("restore", "empty"));
+    assert_eq!(
+        user.json_with_exit(&["spec", "compare"], 2)["diff"]["changed"][0]["id"],
+        "cart/1.1"
+    );
+    assert_eq!(column(&user.refuses(&["spec", "check"])["stale"], "id"), ["cart/1.1"]);
+    assert_eq!(user.refuses(&["spec", "list", "--feature", "cat"])["hint"], "did you mean cart?");
+
+    assert_eq!(user.refuses(&["spec", "reset"])["error"], "choice_required");
+    assert!(user.json(&["spec", "reset", "-y"])["backup"].is_string());
+    user.json(&["spec", "check"]);
+}
+
+#[test]
+fn tools_and_resources_see_each_others_changes() {
+    let user = User::new();
+    write(user.cwd.join(".kiro/specs/cart/requirements.md"), CART);
+    let mut mcp = user.mcp(ERAS[0]);
+    mcp.call("record_verification", json!({ "spec_id": "cart/1.1", "outcome": "FAILED" }));
+    mcp.call("update_spec", json!({ "spec_id": "cart/1", "owner": "shop team" }));
+    assert_eq!(mcp.call("search_specs", json!({ "status": "FAILING" }))["count"], 2);
+    let mut read = |uri| {
+        let id = mcp.send("resources/read", json!({ "uri": uri }));
+        mcp.reply(id)
+    };
+    let content = |reply: Value| {
+        serde_json::from_str::<Value>(reply["result"]["contents"][0]["text"].as_str().unwrap())
+            .unwrap()
+    };
+    assert_eq!(content(read("spec://cart%2F1"))["owner"], "shop team");
+    assert_eq!(content(read("feature://cart"))["status"], "FAILING");
+    assert!(read("spec://cart/9")["error"]["message"].as_str().unwrap().contains("cart/9"));
+}
+
+#[test]
+fn the_clients_root_is_the_workspace_unless_one_was_named() {
+    let user = User::new();
+    write(user.root.join("shop/.kiro/specs/cart/requirements.md"), CART);
+    let roots = json!({ "roots": [{ "uri": url::Url::from_file_path(user.root.join("shop")).unwrap().as_str() }] });
+    let able = json!({ "roots": {} });
+
+    let mut old = user.server(&[]).greet("2025-11-25", able.clone());
+    let question = old.wait_for(|message| message["method"] == "roots/list");
+    old.line(json!({ "jsonrpc": "2.0", "id": question["id"], "result": roots }));
+    assert_eq!(old.call("search_specs", json!({}))["count"], 2);
+
+    let mut new = user.server(&[]).greet("2026-07-28", able.clone());
+    assert_eq!(new.result("search_specs", json!({}))["resultType"], "input_required");
+    let again = json!({ "name": "search_specs", "inputResponses": { "roots": roots } });
+    assert_eq!(report(&new.request("tools/call", again))["count"], 2);
+
+    let mut named = user.server(&["-w", "."]).greet("2026-07-28", able);
+    assert_eq!(named.call("search_specs", json!({}))["count"], 0);
+}
