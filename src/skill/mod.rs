@@ -1,5 +1,6 @@
 //! Skills: reading them, keeping them, and presenting them to a model.
 
+pub mod audit;
 pub mod card;
 pub mod confidence;
 pub mod feedback;

@@ -1,0 +1,171 @@
+//! What a person should know before trusting a skill. Every install pays for this, so each check
+//! searches for a few fixed strings and looks closer only around them.
+
+mod downloads;
+mod grants;
+mod hidden;
+mod secrets;
+#[cfg(test)]
+mod tests;
+
+use serde::{Serialize, Serializer};
+
+use super::card::Card;
+use super::frontmatter::Frontmatter;
+use crate::base::path::RelPath;
+use crate::base::text;
+
+/// Counted for each rule, so that a flood of warnings cannot crowd out a finding that blocks.
+const FINDINGS_PER_RULE: usize = 10;
+/// As much as git reads to tell whether a file is binary.
+const SNIFFED_BYTES: usize = 8000;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    pub path: RelPath,
+    pub line: usize,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    HiddenText,
+    InvisibleCharacters,
+    DownloadToShell,
+    Secret,
+    Hooks,
+    BroadTools,
+}
+
+impl Rule {
+    pub const ALL: [Self; 6] = [
+        Self::HiddenText,
+        Self::InvisibleCharacters,
+        Self::DownloadToShell,
+        Self::Secret,
+        Self::Hooks,
+        Self::BroadTools,
+    ];
+
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::HiddenText => "hidden-text",
+            Self::InvisibleCharacters => "invisible-characters",
+            Self::DownloadToShell => "download-to-shell",
+            Self::Secret => "secret",
+            Self::Hooks => "hooks",
+            Self::BroadTools => "broad-tools",
+        }
+    }
+
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::HiddenText => "Text that a model reads differently from a person",
+            Self::InvisibleCharacters => "Invisible characters with no evident purpose",
+            Self::DownloadToShell => "A download that is run unread",
+            Self::Secret => "An access token or a private key",
+            Self::Hooks => "Commands that a client runs by itself",
+            Self::BroadTools => "Leave to run any command without asking",
+        }
+    }
+
+    pub fn severity(self) -> Severity {
+        if self == Self::HiddenText { Severity::Error } else { Severity::Warning }
+    }
+}
+
+impl Serialize for Rule {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.id())
+    }
+}
+
+impl Finding {
+    fn new(rule: Rule, path: &RelPath, line: usize, message: String) -> Self {
+        Self { rule, severity: rule.severity(), path: path.clone(), line, message }
+    }
+
+    pub fn blocks(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.rule == Rule::Secret
+    }
+}
+
+/// What one check saw, at a byte offset.
+struct Hit {
+    rule: Rule,
+    at: usize,
+    message: String,
+}
+
+/// Audits one file's name and content. Findings come in order of line.
+pub fn file(path: &RelPath, bytes: &[u8]) -> Vec<Finding> {
+    let mut hits = Vec::new();
+    if let Some(what) = hidden::first_blocking(path.as_str()) {
+        hits.push(Hit { rule: Rule::HiddenText, at: 0, message: format!("in the name: {what}") });
+    }
+    let text = readable(bytes).unwrap_or_default();
+    let mut counts = [0; Rule::ALL.len()];
+    let seen = hidden::scan(&text).chain(downloads::scan(&text)).chain(secrets::scan(&text));
+    hits.extend(seen.filter(|hit| {
+        counts[hit.rule as usize] += 1;
+        counts[hit.rule as usize] <= FINDINGS_PER_RULE
+    }));
+    hits.sort_by_key(|hit| hit.at);
+    let (mut line, mut counted) = (1, 0);
+    let located = hits.into_iter().map(|Hit { rule, at, message }| {
+        line += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..at]).count();
+        counted = at;
+        Finding::new(rule, path, line, message)
+    });
+    located.collect()
+}
+
+/// Audits what the frontmatter means once parsed, which [`file`] cannot see.
+pub fn skill(card: &Card, skill_md: &[u8]) -> Vec<Finding> {
+    let text = text::decode(skill_md).unwrap_or_default();
+    let frontmatter = Frontmatter::read(&text).ok().flatten().unwrap_or_default();
+    let finding = |rule, key: &str, message| {
+        Finding::new(rule, &card.entry, frontmatter.line_of(key), message)
+    };
+    let mut findings = Vec::new();
+    if let Some((key, what)) = hidden::in_fields(&frontmatter.fields, card)
+        && hidden::first_blocking(&text).is_none()
+    {
+        findings.push(finding(Rule::HiddenText, key, format!("in the skill's fields: {what}")));
+    }
+    findings.extend(grants::hooks(&frontmatter.fields).map(|m| finding(Rule::Hooks, "hooks", m)));
+    let broad = grants::broad_tools(&card.permissions);
+    findings.extend(broad.map(|message| finding(Rule::BroadTools, "allowed-tools", message)));
+    findings
+}
+
+/// `None` for a binary file. Unlike [`text::decode`] this reads past a stray byte, as a client
+/// would, since otherwise one such byte would exempt a file from the audit.
+fn readable(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
+    let (start, ..) = encoding_rs::UTF_8.decode(&bytes[..bytes.len().min(SNIFFED_BYTES)]);
+    let is_binary = start.contains('\0') && start.trim_end_matches('\u{fffd}').contains('\u{fffd}');
+    (!is_binary).then(|| encoding_rs::UTF_8.decode(bytes).0)
+}
+
+fn searcher<'a>(words: impl IntoIterator<Item = &'a str>) -> aho_corasick::AhoCorasick {
+    let mut builder = aho_corasick::AhoCorasick::builder();
+    builder.match_kind(aho_corasick::MatchKind::LeftmostLongest);
+    builder.build(words).expect("a few short words are within the automaton's limits")
+}
+
+fn starts_word(text: &str, at: usize) -> bool {
+    !text[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+}
