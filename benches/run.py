@@ -33,6 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--model", type=Path, metavar="DIR", help="from `spm model pull --to`; adds hybrid search")
     parser.add_argument("--chunks", type=int, default=100_000, metavar="N", help="for keywords (default: 100000)")
     parser.add_argument("--embedded-chunks", type=int, default=5000, metavar="N", help="for hybrid (default: 5000)")
+    parser.add_argument("--large", action="store_true", help="adds one million vectors to `vectors`")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample to this file")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -52,6 +53,7 @@ def isolate(arguments: argparse.Namespace) -> NoReturn:
     for name in arguments.suites:
         for peer in SUITES[name].peers:
             peer.install(arguments.peers.resolve())
+        SUITES[name].prepare(arguments.peers.resolve())
     if any(SUITES[name].needs_model for name in arguments.suites):
         model.pull(arguments.spm.resolve(), arguments.peers.resolve())
     flags = "-n" if os.geteuid() == 0 else "-rn"
@@ -65,7 +67,7 @@ def measure(arguments: argparse.Namespace) -> int:
     corpus = Corpus(arguments.skills.resolve())
     with tempfile.TemporaryDirectory(prefix="spm-bench-") as scratch:
         model = arguments.model.resolve() if arguments.model else None
-        sizes = arguments.chunks, arguments.embedded_chunks
+        sizes = arguments.chunks, arguments.embedded_chunks, arguments.large
         context = Context(arguments.spm.resolve(), arguments.peers.resolve(), corpus, Path(scratch), model, *sizes)
         hardware = machine.describe(context.sandbox(), context.spm)
         for name in arguments.suites:

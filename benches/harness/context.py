@@ -17,6 +17,7 @@ class Context:
     model: Path | None
     chunks: int
     embedded_chunks: int
+    large: bool
 
     def folder(self) -> Path:
         """A new empty folder, removed when the run ends."""

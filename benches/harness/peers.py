@@ -56,4 +56,5 @@ class Peer:
 
 SKILLPORT = Peer("pypi", "skillport-mcp", "1.1.2", pins=("fastmcp==4.2.10", "lancedb==0.42.1"))
 ONNXRUNTIME = Peer("pypi", "onnxruntime", "1.32.0", pins=("numpy==2.4.6", "tokenizers==0.23.3"))
+FAISS = Peer("pypi", "faiss-cpu", "1.16.1", pins=("numpy==2.4.6",))
 VERCEL_SKILLS = Peer("npm", "skills", "1.7.4")

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from statistics import median
 
 # Samples are in seconds or bytes; each unit is its size in those.
-UNITS = {"ms": 1e-3, "MiB": 2**20}
+UNITS = {"µs": 1e-6, "ms": 1e-3, "MiB": 2**20}
 
 
 @dataclass(frozen=True)

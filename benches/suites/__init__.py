@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness.context import Context
-from harness.peers import ONNXRUNTIME, SKILLPORT, VERCEL_SKILLS, Peer
+from harness.peers import FAISS, ONNXRUNTIME, SKILLPORT, VERCEL_SKILLS, Peer
 from harness.report import Row
 
-from . import documents, embedding, install, listing, scale, serve
+from . import documents, embedding, install, listing, scale, serve, vectors
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Suite:
     peers: tuple[Peer, ...] = ()
     needs_model: bool = False
     seconds: int = 600
+    # Given the folder of the peers, while there is still a network.
+    prepare: Callable[[Path], None] = lambda _: None
 
 
 SUITES = {
@@ -25,4 +28,5 @@ SUITES = {
     "list": Suite(listing.run, (VERCEL_SKILLS,)),
     "embedding": Suite(embedding.run, (ONNXRUNTIME,), needs_model=True),
     "documents": Suite(documents.run, seconds=7200),
+    "vectors": Suite(vectors.run, (FAISS, ONNXRUNTIME), seconds=7200, prepare=vectors.prepare),
 }

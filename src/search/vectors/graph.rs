@@ -61,7 +61,7 @@ pub fn length(rows: usize) -> usize {
 
 /// How many rows a search for the best `k` keeps in view. This sets the recall.
 pub fn beam(k: usize) -> usize {
-    64 + 2 * k
+    108 + 2 * k
 }
 
 pub fn build(bytes: Bytes) -> Vec<u32> {

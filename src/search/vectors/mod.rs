@@ -68,10 +68,6 @@ impl VectorSet {
         self.segments().map(Segment::len).sum()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     /// Stores this snapshot without `removed` and with `added`, whose keys replace any that it has.
     pub fn update(
         &self,

@@ -182,10 +182,10 @@ fn a_large_file_is_checked_once_touched() {
 #[test]
 fn another_model_finds_nothing_and_opening_creates_nothing() {
     let folder = tempdir().unwrap();
-    assert!(open(&folder.path().join("absent")).is_empty() && files(folder.path()).is_empty());
+    assert!(open(&folder.path().join("absent")).len() == 0 && files(folder.path()).is_empty());
     add(&open(folder.path()), &entries(0..10));
-    assert!(VectorSet::open(folder.path(), DIMENSIONS, MODEL + 1).is_empty());
-    assert!(VectorSet::open(folder.path(), DIMENSIONS + 1, MODEL).is_empty());
+    assert_eq!(VectorSet::open(folder.path(), DIMENSIONS, MODEL + 1).len(), 0);
+    assert_eq!(VectorSet::open(folder.path(), DIMENSIONS + 1, MODEL).len(), 0);
 }
 
 #[test]
@@ -203,7 +203,7 @@ fn what_a_killed_update_leaves_is_ignored_and_cleared() {
 fn a_snapshot_outlives_its_files() {
     let folder = tempdir().unwrap();
     let old = add(&open(folder.path()), &entries(0..10));
-    assert!(remove(&open(folder.path()), 0..10).is_empty());
+    assert_eq!(remove(&open(folder.path()), 0..10).len(), 0);
     std::thread::scope(|scope| {
         scope.spawn(|| assert_eq!(old.nearest(&vector(8), 1)[0].0, 4));
     });
