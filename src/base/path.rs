@@ -79,6 +79,14 @@ impl RelPath {
     }
 }
 
+/// Windows allows this only in developer mode, or to an administrator.
+pub fn symlink_folder(target: &Path, link: &Path) -> std::io::Result<()> {
+    #[cfg(unix)]
+    return fs_err::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    return fs_err::os::windows::fs::symlink_dir(target, link);
+}
+
 /// On Windows this also rules out `C:` and backslashes.
 fn is_one_component(part: &str) -> bool {
     let mut components = Path::new(part).components();

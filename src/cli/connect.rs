@@ -6,10 +6,12 @@ use serde::Serialize;
 use super::page::Page;
 use super::ui::{Exit, Render, Ui};
 use crate::base::error::{Code, Error, Result};
+use crate::base::text::count;
 use crate::client::Scope;
 use crate::mcp::Set;
 use crate::ops::Context;
 use crate::ops::connect::{self, Listing, Report, Request, Status};
+use crate::ops::native::Method;
 
 #[derive(Args)]
 pub struct Connect {
@@ -20,11 +22,17 @@ pub struct Connect {
     #[arg(long)]
     all: bool,
     /// Show every client, and whether it is installed and connected
-    #[arg(long, conflicts_with_all = ["all", "tools", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["all", "tools", "dry_run", "native"])]
     list: bool,
     /// The tool sets to serve to these clients
     #[arg(long, value_name = "SET,...", value_delimiter = ',', value_enum)]
     tools: Vec<Set>,
+    /// Also keep links to your skills in the client's own skills folder
+    #[arg(long)]
+    native: bool,
+    /// With --native, keep copies, for a client that cannot follow links
+    #[arg(long, requires = "native")]
+    copy: bool,
     #[command(flatten)]
     target: Target,
 }
@@ -57,7 +65,7 @@ impl Target {
     }
 
     fn request(&self, clients: Vec<String>) -> Request {
-        Request { clients, scope: self.scope(), dry_run: self.dry_run }
+        Request { clients, scope: self.scope(), native: None, dry_run: self.dry_run }
     }
 }
 
@@ -68,9 +76,10 @@ impl Connect {
         }
         let clients =
             if self.clients.is_empty() { self.choose(context, ui)? } else { self.clients };
+        let native = self.native.then_some(if self.copy { Method::Copies } else { Method::Links });
         let report = connect::connect(
             context,
-            &self.target.request(clients),
+            &Request { native, ..self.target.request(clients) },
             &self.tools.iter().map(Set::to_string).collect::<Vec<_>>(),
         )?;
         ui.show(&Edited { report, connecting: true, project: self.target.project })
@@ -105,7 +114,8 @@ impl Disconnect {
         if self.all {
             let all = connect::list(context, self.target.scope())?.clients.into_iter();
             // A file that cannot be read may hold the entry, so its failure is reported.
-            let connected = all.filter(|status| status.connected || status.failure.is_some());
+            let connected =
+                all.filter(|status| status.connected || status.native || status.failure.is_some());
             clients.extend(connected.map(|status| status.client.to_owned()));
         }
         let report = connect::disconnect(context, &self.target.request(clients))?;
@@ -136,7 +146,16 @@ impl Render for Edited {
             page.line("No client is connected.");
         }
         for outcome in clients {
-            let (name, files) = (&outcome.name, outcome.files.join(", "));
+            let folders = outcome.native.iter().map(|native| {
+                let folder = native.folder.display();
+                match (self.connecting, native.skills) {
+                    (true, skills) => format!("{folder} ({})", count(skills, "skill")),
+                    (false, 0) => folder.to_string(),
+                    (false, _) => format!("{folder} (kept for another client)"),
+                }
+            });
+            let files: Vec<_> = outcome.files.iter().cloned().chain(folders).collect();
+            let (name, files) = (&outcome.name, files.join(", "));
             if outcome.changed {
                 page.done(verb, format_args!("{name}: {files}"));
                 page.diff(&outcome.diff);
@@ -146,8 +165,13 @@ impl Render for Edited {
                 page.line(format_args!("{name} is not connected."));
             }
             outcome.next.iter().for_each(|next| page.line(format_args!("  {next}")));
+            outcome.warning.iter().for_each(|warning| page.warn(warning));
+            outcome.native.iter().flat_map(|it| &it.problems).for_each(|it| page.warn(it));
         }
-        if self.project && self.connecting && clients.iter().any(|outcome| outcome.changed) {
+        if self.project
+            && self.connecting
+            && clients.iter().any(|it| it.changed && !it.files.is_empty())
+        {
             page.warn("the entry holds spm's path on this machine; check it before sharing it");
         }
     }
@@ -169,6 +193,7 @@ impl Render for Listing {
         let row = |status: &Status| {
             let state = match status {
                 Status { failure: Some(_), .. } => "unreadable",
+                Status { native: true, .. } => "native",
                 Status { connected: true, .. } => "connected",
                 Status { detected: true, .. } => "found",
                 _ => "-",

@@ -14,7 +14,7 @@ pub use connection::{Action, Change};
 use entry::Format;
 pub use entry::Launch;
 pub use places::Scope;
-use places::{Detect, Slot};
+use places::{Detect, SkillFolders, Slot};
 
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/client-configs");
 
@@ -36,6 +36,8 @@ pub struct Client {
     user: Vec<Slot>,
     #[serde(default)]
     project: Vec<Slot>,
+    #[serde(default)]
+    skills: SkillFolders,
 }
 
 /// How much of what the server says reaches a client's model.
@@ -49,16 +51,20 @@ pub struct Delivery {
     pub description: usize,
     /// The size of a tool result that arrives whole.
     pub page_bytes: usize,
+    /// The client's id, if it is known.
+    #[serde(skip)]
+    pub client: Option<&'static str>,
 }
 
 impl Default for Delivery {
     fn default() -> Self {
-        Self { instructions: 2048, description: 2048, page_bytes: 18_000 }
+        Self { instructions: 2048, description: 2048, page_bytes: 18_000, client: None }
     }
 }
 
 pub fn delivery(name: &str) -> Result<Delivery> {
-    Ok(Client::find(name)?.delivery)
+    let client = Client::find(name)?;
+    Ok(Delivery { client: Some(client.id), ..client.delivery })
 }
 
 impl Client {
@@ -112,7 +118,10 @@ mod tests {
     #[test]
     fn delivery_follows_aliases_and_suggests_on_a_typo() {
         assert_eq!(delivery("oc").unwrap().description, 1200);
-        assert_eq!(delivery("Cursor").unwrap(), Delivery::default());
+        assert_eq!(
+            delivery("Cursor").unwrap(),
+            Delivery { client: Some("cursor"), ..Delivery::default() }
+        );
         let error = delivery("curser").unwrap_err();
         assert_eq!(error.code, Code::UnknownClient);
         assert!(error.hint.unwrap().contains("cursor?"));

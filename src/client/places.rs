@@ -30,6 +30,18 @@ pub struct Detect {
     paths: Vec<String>,
 }
 
+/// Where the client looks for skills by itself.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SkillFolders {
+    /// The first that applies is used.
+    user: Vec<String>,
+    project: Option<String>,
+    /// Other clients' folders that this one reads too.
+    also_user: Vec<String>,
+    also_project: Vec<String>,
+}
+
 /// One file to write: the first of `paths` that applies, or none.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -112,6 +124,27 @@ impl Client {
             }
         }
         files
+    }
+
+    /// The folder that `--native` fills: the project's, given its root, or else the user's.
+    pub fn skills_folder(&self, env: &Env, project: Option<&Path>) -> Option<PathBuf> {
+        match project {
+            Some(root) => Some(root.join(self.skills.project.as_ref()?)),
+            None => self.skills.user.iter().find_map(|template| expand(template, env)),
+        }
+    }
+
+    pub fn skills_folders_read(&self, env: &Env, project: Option<&Path>) -> Vec<PathBuf> {
+        let mut folders: Vec<_> = match project {
+            Some(root) => self.skills.also_project.iter().map(|path| root.join(path)).collect(),
+            None => self.skills.also_user.iter().filter_map(|path| expand(path, env)).collect(),
+        };
+        folders.extend(self.skills_folder(env, project));
+        folders
+    }
+
+    pub fn keeps_project_skills_in(&self, relative: &Path) -> bool {
+        self.skills.project.as_ref().is_some_and(|own| Path::new(own) == relative)
     }
 
     fn slots(&self, scope: Scope) -> &[Slot] {

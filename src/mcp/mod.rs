@@ -1,6 +1,7 @@
 //! The MCP server: parse a call, run one operation, render its report.
 
 mod approval;
+mod extension;
 mod params;
 mod prompts;
 mod resources;

@@ -2,7 +2,7 @@
 
 use rmcp::model::{ReadResourceResult, ResourceContents, ResourceTemplate};
 
-use super::{Session, Set};
+use super::{Session, Set, extension};
 use crate::base::error::Result;
 use crate::base::text;
 use crate::ops::docs;
@@ -65,7 +65,8 @@ pub fn templates(session: &Session) -> Vec<ResourceTemplate> {
             .with_description(resource.about)
             .with_mime_type(resource.mime_type)
     };
-    offered(session).filter(|resource| resource.uri.contains('{')).map(describe).collect()
+    let rows = offered(session).filter(|resource| resource.uri.contains('{')).map(describe);
+    rows.chain(session.offers(Set::Skills).then(extension::template)).collect()
 }
 
 pub fn find(session: &Session, uri: &str) -> Result<&'static Resource, String> {

@@ -11,7 +11,7 @@ use rmcp::{Peer, RoleServer, ServerHandler};
 
 use super::approval::{Approvals, Approved, Asked, call_identity};
 use super::tools::{self, Reply};
-use super::{Session, prompts, resources, roots};
+use super::{Session, Set, extension, prompts, resources, roots};
 use crate::base::error::{Code, Error, Result};
 use crate::base::lock::hold;
 use crate::search::Generation;
@@ -147,7 +147,13 @@ async fn watch(server: Weak<Shared>) {
 fn protocol_error(error: Error) -> ErrorData {
     let (message, data) = (error.message.clone(), serde_json::to_value(&error).ok());
     match error.code {
-        Code::InvalidArgument | Code::LimitExceeded => ErrorData::invalid_params(message, data),
+        Code::InvalidArgument
+        | Code::LimitExceeded
+        | Code::SkillNotFound
+        | Code::SkillDisabled
+        | Code::InvalidSkill
+        | Code::FileNotFound
+        | Code::NotText => ErrorData::invalid_params(message, data),
         Code::SpecNotFound | Code::FeatureNotFound => ErrorData::resource_not_found(message, data),
         _ => ErrorData::internal_error(message, data),
     }
@@ -156,13 +162,15 @@ fn protocol_error(error: Error) -> ErrorData {
 impl ServerHandler for Server {
     /// rmcp also calls this to check capabilities, so the instructions are added elsewhere.
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder()
+        let mut capabilities = ServerCapabilities::builder()
             .enable_prompts()
             .enable_resources()
             .enable_tools()
-            .enable_tool_list_changed()
-            .build();
-        ServerConfig::new(capabilities)
+            .enable_tool_list_changed();
+        if self.0.session().offers(Set::Skills) {
+            capabilities = capabilities.enable_skills();
+        }
+        ServerConfig::new(capabilities.build())
             .with_server_info(Implementation::new("spm", env!("CARGO_PKG_VERSION")))
     }
 
@@ -230,6 +238,10 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Answer<ReadResourceResponse> {
+        if request.uri.starts_with(extension::SCHEME) && self.0.session().offers(Set::Skills) {
+            let read = self.0.run(move |session| extension::read(session, &request.uri)).await;
+            return read.map(Into::into).map_err(protocol_error);
+        }
         let resource = resources::find(&self.0.session(), &request.uri)
             .map_err(|message| ErrorData::resource_not_found(message, None))?;
         self.0
@@ -237,6 +249,29 @@ impl ServerHandler for Server {
             .await
             .map(Into::into)
             .map_err(protocol_error)
+    }
+
+    async fn list_skills(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Answer<ListSkillsResult> {
+        if context.protocol_version().is_none_or(|version| version < ProtocolVersion::V_2026_07_28)
+        {
+            self.0.follow_roots(&context.peer).await;
+        }
+        let cursor = request.and_then(|request| request.cursor);
+        let listed = self.0.run(move |session| extension::list(session, cursor.as_deref())).await;
+        listed.map_err(protocol_error)
+    }
+
+    async fn get_skill(
+        &self,
+        request: GetSkillRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Answer<GetSkillResult> {
+        let got = self.0.run(move |session| extension::get(session, &request.uri)).await;
+        got.map_err(protocol_error)
     }
 
     async fn list_prompts(

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Context;
+use super::native::{self, Method};
 use crate::base::env::Env;
 use crate::base::error::{Code, Error, Result};
 use crate::client::{Action, Change, Client, Launch, Scope};
@@ -14,6 +15,8 @@ pub struct Request {
     /// Ids or aliases.
     pub clients: Vec<String>,
     pub scope: Scope,
+    /// Whether connecting also fills the client's own skills folder, and how.
+    pub native: Option<Method>,
     pub dry_run: bool,
 }
 
@@ -30,6 +33,11 @@ pub struct Outcome {
     /// The files that hold the entry, or that it was taken from.
     pub files: Vec<String>,
     pub changed: bool,
+    /// The client's own skills folders.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native: Vec<native::Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
     /// On a dry run, what would change.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub diff: String,
@@ -53,15 +61,18 @@ pub struct Status {
     pub detected: bool,
     /// Whether any of its files has the entry.
     pub connected: bool,
+    /// Whether spm fills its own skills folder.
+    pub native: bool,
     pub files: Vec<String>,
     /// Why one of its files cannot be read.
     #[serde(flatten)]
     pub failure: Option<Error>,
 }
 
-/// Every client that has a file in `scope`.
+/// Every client that has a file in `scope`, or a skills folder that spm fills.
 pub fn list(context: &Context, scope: Scope) -> Result<Listing> {
     let env = &context.env;
+    let is_native = |client: &Client| native::is_connected(context, client, scope).unwrap_or(false);
     let status = |client: Client| {
         let files = client.possible_files(env, scope);
         let states: Vec<_> = files.iter().map(|file| file.is_connected()).collect();
@@ -69,13 +80,15 @@ pub fn list(context: &Context, scope: Scope) -> Result<Listing> {
             client: client.id,
             detected: client.is_installed(env),
             connected: states.iter().any(|state| matches!(state, Ok(true))),
+            native: is_native(&client),
             files: client.files(env, scope).iter().map(|file| shown(&file.path)).collect(),
             failure: states.into_iter().find_map(Result::err),
             name: client.name,
             aliases: client.aliases,
         }
     };
-    let clients = Client::all()?.into_iter().filter(|client| client.reads(scope));
+    let clients =
+        Client::all()?.into_iter().filter(|client| client.reads(scope) || is_native(client));
     Ok(Listing { clients: clients.map(status).collect() })
 }
 
@@ -117,11 +130,14 @@ fn run(context: &Context, request: &Request, client: &Client, action: Action) ->
         name: client.name.clone(),
         files: Vec::new(),
         changed: false,
+        native: Vec::new(),
+        warning: None,
         diff: String::new(),
         next: None,
         failure: None,
     };
-    outcome.failure = edit_files(context, request, client, action, &mut outcome).err();
+    outcome.failure = edit(context, request, client, action, &mut outcome).err();
+    outcome.changed |= outcome.native.iter().any(|folder| folder.changed);
     if outcome.changed && !request.dry_run {
         outcome.next = Some(match action {
             Action::Connect(_) => client.next.clone(),
@@ -129,6 +145,43 @@ fn run(context: &Context, request: &Request, client: &Client, action: Action) ->
         });
     }
     outcome
+}
+
+/// The skills folder is filled last and emptied first, as it may lie in a folder made for the entry.
+fn edit(
+    context: &Context,
+    request: &Request,
+    client: &Client,
+    action: Action,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let Request { scope, dry_run, .. } = *request;
+    let mut wanted = None;
+    match (action, request.native) {
+        (Action::Disconnect, _) => match native::disconnect(context, client, scope, dry_run) {
+            Ok(folders) => outcome.native = folders,
+            Err(error) => {
+                return edit_files(context, request, client, action, outcome).and(Err(error));
+            }
+        },
+        (_, Some(method)) => {
+            wanted = native::target(context, client, scope)?.zip(Some(method));
+            outcome.warning = wanted.is_none().then(|| {
+                format!(
+                    "{} has no such skills folder, so it gets skills through the server",
+                    client.name
+                )
+            });
+        }
+        (_, None) => {}
+    }
+    if client.reads(scope) || (wanted.is_none() && outcome.native.is_empty()) {
+        edit_files(context, request, client, action, outcome)?;
+    }
+    if let Some((folder, method)) = wanted {
+        outcome.native.push(native::connect(context, client, scope, &folder, method, dry_run)?);
+    }
+    Ok(())
 }
 
 fn edit_files(

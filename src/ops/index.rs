@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Context;
+use super::{Context, native};
 use crate::base::error::Result;
 use crate::base::name::Name;
 use crate::client::Delivery;
@@ -43,18 +43,20 @@ pub fn briefing(context: &Context, delivery: Delivery) -> Result<Briefing> {
 pub fn instructions(context: &Context, delivery: Delivery) -> Result<String> {
     let budget =
         if delivery.instructions > 0 { delivery } else { Delivery::default() }.instructions;
-    Ok(ranked(context, budget)?.render(budget))
+    Ok(ranked(context, delivery, budget)?.render(budget))
 }
 
 pub fn load_description(context: &Context, delivery: Delivery) -> Result<String> {
     Ok(match delivery.description.checked_sub(LOAD_DESCRIPTION.len() + 1) {
-        Some(budget) => format!("{LOAD_DESCRIPTION}\n{}", ranked(context, budget)?.render(budget)),
+        Some(budget) => {
+            format!("{LOAD_DESCRIPTION}\n{}", ranked(context, delivery, budget)?.render(budget))
+        }
         None => LOAD_DESCRIPTION.to_owned(),
     })
 }
 
 /// Reads only the skills that could appear, so the cost does not grow with the library.
-fn ranked(context: &Context, budget: usize) -> Result<Index> {
+fn ranked(context: &Context, delivery: Delivery, budget: usize) -> Result<Index> {
     let library = &context.library;
     library.generation()?;
     let (most_names, most_rows) = capacity(budget);
@@ -66,7 +68,9 @@ fn ranked(context: &Context, budget: usize) -> Result<Index> {
     };
 
     // Only a pattern or feedback can lift a skill from beyond the first few, or sink one.
-    let mut offers = library.offered(most_names + histories.len())?;
+    let native = native::read_by(context, delivery.client);
+    let enough = if native.is_empty() { most_names + histories.len() } else { usize::MAX };
+    let mut offers = library.offered(enough)?;
     let mut known: BTreeSet<Name> = offers.iter().map(|offer| offer.name.clone()).collect();
     let mut standings = std::collections::HashMap::new();
     let now = Timestamp::now();
@@ -85,6 +89,9 @@ fn ranked(context: &Context, budget: usize) -> Result<Index> {
             (confidence(history, skill.card().version.as_deref(), now), history.len()),
         );
     }
+    let offered = offers.len();
+    offers.retain(|offer| !native.contains(&(offer.scope, offer.name.clone())));
+    let native = offered - offers.len();
     offers.sort_by_cached_key(|offer| {
         let (confidence, uses) = standings.get(&offer.name).copied().unwrap_or_default();
         // Whole percents, so that slow decay seldom reorders the text and spoils a prompt cache.
@@ -97,5 +104,6 @@ fn ranked(context: &Context, budget: usize) -> Result<Index> {
     let leading: Vec<_> = names.iter().take(most_rows).collect();
     let mut skills = library.get_all(&leading)?;
     let cards = leading.iter().map_while(|name| Some(skills.remove(*name)?.receipt.card)).collect();
-    Ok(Index { total: library.offered_count()?.max(names.len()), cards, names })
+    let total = library.offered_count()?.saturating_sub(native).max(names.len());
+    Ok(Index { total, native, cards, names })
 }

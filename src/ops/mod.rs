@@ -1,5 +1,6 @@
 //! One file per use case. Each takes a [`Context`] and a request, and returns a report.
 
+pub mod bundles;
 pub mod config;
 pub mod connect;
 mod context;
@@ -10,6 +11,7 @@ pub mod install;
 pub mod list;
 pub mod load;
 pub mod model;
+pub mod native;
 pub mod registry;
 pub mod reindex;
 pub mod remove;

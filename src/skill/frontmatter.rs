@@ -43,6 +43,15 @@ pub fn body(text: &str) -> &str {
     split(text).and_then(|(_, body)| body).unwrap_or(text)
 }
 
+/// The fields with YAML's own types, or `None` unless they parse with no mending.
+pub fn as_written(text: &str) -> Option<serde_json::Map<String, serde_json::Value>> {
+    let (yaml, _) = split(text).filter(|(_, body)| body.is_some() && text.starts_with("---"))?;
+    // The reader that keeps to the limits goes first.
+    (yaml.len() <= FRONTMATTER_BYTES && yaml::parse(yaml).is_ok()).then_some(())?;
+    let fields: serde_yaml::Mapping = serde_yaml::from_str(yaml).ok()?;
+    serde_json::from_value(serde_json::to_value(fields).ok()?).ok()
+}
+
 impl<'a> Frontmatter<'a> {
     /// `None` if the file has no frontmatter.
     pub fn read(text: &'a str) -> Result<Option<Self>> {

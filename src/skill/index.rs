@@ -30,19 +30,33 @@ pub struct Index {
     pub names: Vec<Name>,
     /// All that a model could load, including those beyond `names`.
     pub total: usize,
+    /// How many others the client reads from its own folder.
+    pub native: usize,
 }
 
 impl Index {
     /// The rules and the index in at most `budget` characters. The first line stands alone,
     /// because some clients show no more.
     pub fn render(&self, budget: usize) -> String {
+        if self.total == 0 && self.native > 0 {
+            return format!(
+                "spm manages {} that you already have among your own skills; skill_search and \
+                 skill_load reach those too. After using one, call skill_feedback. To find another, \
+                 call skill_search with scope \"remote\", then skill_install.",
+                text::count(self.native, "skill")
+            );
+        }
         if self.total == 0 {
             return "spm serves skills: expert instructions for specific tasks. None is installed yet. \
                     To find one, call skill_search with scope \"remote\", then skill_install."
                 .to_owned();
         }
+        let besides = match self.native {
+            0 => String::new(),
+            native => format!(" besides {native} that you already have"),
+        };
         let opening = format!(
-            "spm serves {}: expert instructions for specific tasks. Before you start a task, \
+            "spm serves {}{besides}: expert instructions for specific tasks. Before you start a task, \
              call skill_load for any skill that matches it; if none listed does, call skill_search.\n\
              {RULES}\n{HEADER}",
             text::count(self.total, "skill")
@@ -164,7 +178,12 @@ mod tests {
             ))
         };
         let cards: Vec<_> = (0..total).map(card).collect();
-        Index { names: cards.iter().map(|card| card.name.clone()).collect(), cards, total }
+        Index {
+            names: cards.iter().map(|card| card.name.clone()).collect(),
+            cards,
+            total,
+            native: 0,
+        }
     }
 
     fn rows(text: &str) -> Vec<&str> {

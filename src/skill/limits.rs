@@ -13,6 +13,10 @@ pub const SKILL_FILES: usize = 10_000;
 pub const SOURCE_ENTRIES: usize = 500_000;
 pub const FOLDER_DEPTH: usize = 64;
 
+/// What a host of the MCP skills extension must accept of one skill.
+pub const BUNDLE_FILES: usize = 512;
+pub const BUNDLE_BYTES: u64 = 16 * MIB;
+
 pub const FRONTMATTER_BYTES: usize = 128 << 10;
 pub const YAML_DEPTH: usize = 32;
 /// The size of a frontmatter once its aliases are expanded.

@@ -1,6 +1,7 @@
 //! Skills: reading them, keeping them, and presenting them to a model.
 
 pub mod audit;
+pub mod bundle;
 pub mod card;
 pub mod confidence;
 pub mod feedback;

@@ -7,6 +7,7 @@ mod config;
 mod connect;
 mod conventions;
 mod documents;
+mod extension;
 #[cfg(unix)]
 mod faults;
 mod feedback;

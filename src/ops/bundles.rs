@@ -1,0 +1,96 @@
+//! Whole skills, for hosts that load skills by themselves. Digests come from the files as they
+//! are now, so they hold for linked and hand-edited skills too.
+
+use serde_json::{Map, Value};
+
+use super::{Context, native};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::client::Delivery;
+use crate::skill::bundle::{self, File};
+use crate::skill::library::Audience;
+use crate::skill::store::Installed;
+
+const PAGE_SKILLS: usize = 100;
+/// A page ends once it names this many files, so that a reply stays near a megabyte.
+const PAGE_FILES: usize = 5_000;
+
+pub struct Bundle {
+    pub name: Name,
+    pub frontmatter: Map<String, Value>,
+    pub files: Vec<File>,
+}
+
+#[derive(Default)]
+pub struct Page {
+    pub bundles: Vec<Bundle>,
+    /// The name at which the next page starts.
+    pub next: Option<Name>,
+}
+
+/// By name. Leaves out what the client has in its own folder, and what a host would refuse.
+pub fn page(context: &Context, delivery: Delivery, cursor: Option<&str>) -> Result<Page> {
+    let first = cursor.filter(|cursor| !cursor.is_empty()).map(|cursor| {
+        Name::slug(cursor).filter(|name| name.as_str() == cursor).ok_or_else(|| {
+            Error::new(Code::InvalidArgument, "the cursor is not one that spm gave")
+                .hint("leave it out to start again")
+        })
+    });
+    let first = first.transpose()?;
+    context.library.generation()?;
+    let native = native::read_by(context, delivery.client);
+    let offers = context.library.offered(usize::MAX)?.into_iter().map(|it| (it.scope, it.name));
+    let mut names: Vec<_> = offers.filter(|it| !native.contains(it)).map(|it| it.1).collect();
+    names.retain(|name| first.as_ref().is_none_or(|first| name >= first));
+    names.sort();
+
+    let (mut page, mut files) = (Page::default(), 0);
+    for name in names {
+        if page.bundles.len() == PAGE_SKILLS || files >= PAGE_FILES {
+            page.next = Some(name);
+            break;
+        }
+        let Some(skill) = context.library.get(&name)? else { continue };
+        match Bundle::of(&skill) {
+            Ok(bundle) => {
+                files += bundle.files.len();
+                page.bundles.push(bundle);
+            }
+            Err(error) => tracing::debug!("{name} is not listed: {error}"),
+        }
+    }
+    Ok(page)
+}
+
+pub fn get(context: &Context, name: &Name) -> Result<Bundle> {
+    Bundle::of(&enabled(context, name)?).map_err(|error| refusal(name, error))
+}
+
+pub fn read(context: &Context, name: &Name, path: &RelPath) -> Result<Vec<u8>> {
+    bundle::read(&enabled(context, name)?.folder, path).map_err(|error| refusal(name, error))
+}
+
+impl Bundle {
+    fn of(skill: &Installed) -> Result<Self> {
+        let frontmatter = bundle::frontmatter(skill)?;
+        Ok(Self {
+            name: skill.name().clone(),
+            frontmatter,
+            files: bundle::manifest(&skill.folder)?,
+        })
+    }
+}
+
+fn enabled(context: &Context, name: &Name) -> Result<Installed> {
+    let skill = context.library.find(name.as_str(), Audience::Model)?;
+    if !skill.enabled {
+        return Err(Error::new(Code::SkillDisabled, format!("`{name}` is disabled"))
+            .hint(format!("the user can run `spm enable {name}`")));
+    }
+    Ok(skill)
+}
+
+fn refusal(name: &Name, error: Error) -> Error {
+    error.about(name).hint("call skill_load, which serves any skill and lists its files")
+}

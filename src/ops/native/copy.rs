@@ -1,0 +1,72 @@
+//! A skill's copy in a client's folder, with the mark that tells it from a person's own.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::path::RelPath;
+use crate::skill::listing::{self, Listing};
+use crate::skill::store::{Installed, Scope};
+use crate::skill::{bundle, limits};
+
+const MARK: &str = ".spm-copy";
+
+#[derive(Serialize, Deserialize)]
+pub struct Mark {
+    /// A duplicate under another name is the person's own.
+    folder: String,
+    global: bool,
+    files: Digest,
+}
+
+impl Mark {
+    /// The mark of a copy that was made here from a store of this scope.
+    pub fn read(copy: &Path, scope: Scope) -> Option<Self> {
+        let mark: Self = serde_json::from_slice(&fs_err::read(copy.join(MARK)).ok()?).ok()?;
+        (copy.ends_with(&mark.folder) && mark.global == (scope == Scope::Global)).then_some(mark)
+    }
+
+    pub fn is_edited(&self, copy: &Path) -> Result<bool> {
+        let mut files = Listing::scan(copy)?.0;
+        files.retain(|path, _| path.as_str() != MARK && !listing::is_litter(path));
+        Ok(fingerprint(files.iter().map(|(path, file)| (path, file.digest))) != self.files)
+    }
+
+    pub fn is_of(&self, skill: &Installed) -> Result<bool> {
+        Ok(digest_of(&skill.folder, &files(skill)?)? == self.files)
+    }
+}
+
+pub fn write(skill: &Installed, to: &Path) -> Result<()> {
+    let files = files(skill)?;
+    for path in &files {
+        fs_err::create_dir_all(path.parent().under(to))?;
+        fs_err::copy(path.under(&skill.folder), path.under(to))?;
+    }
+    let global = skill.scope == Scope::Global;
+    let mark = Mark { folder: skill.name().folder(), global, files: digest_of(to, &files)? };
+    Ok(fs_err::write(to.join(MARK), serde_json::to_vec(&mark)?)?)
+}
+
+/// Makes the copy the person's own.
+pub fn disown(copy: &Path) -> Result<()> {
+    Ok(fs_err::remove_file(copy.join(MARK))?)
+}
+
+fn files(skill: &Installed) -> Result<Vec<RelPath>> {
+    let mut files = bundle::files(&skill.folder, limits::SKILL_FILES)?;
+    files.retain(|path| path.as_str() != MARK);
+    Ok(files)
+}
+
+fn digest_of(folder: &Path, files: &[RelPath]) -> Result<Digest> {
+    let digests = files.iter().map(|path| Digest::of_file(&path.under(folder)));
+    Ok(fingerprint(files.iter().zip(digests.collect::<Result<Vec<_>, _>>()?)))
+}
+
+/// Leaves out executable bits, which a file system without links seldom keeps.
+fn fingerprint<'a>(files: impl Iterator<Item = (&'a RelPath, Digest)>) -> Digest {
+    Digest::of_parts(files.map(|(path, digest)| format!("{digest} {path}")))
+}

@@ -1,0 +1,249 @@
+//! Keeps clients' own skills folders in step with a store.
+//!
+//! What spm put in a folder says so itself: a link by where it points, a copy by a mark inside it.
+//! So a kill at any moment loses nothing, and the next pass finishes the work.
+
+mod copy;
+mod folder;
+mod record;
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::Context;
+use crate::base::error::{Code, Error, Result};
+use crate::base::lock::FileLock;
+use crate::base::name::Name;
+use crate::base::user_file::follow_links;
+use crate::client::{self, Client};
+use crate::search::Corpus;
+use crate::skill::store::{Scope, Store};
+use folder::{Mode, Pass};
+use record::{Folder, Record};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Problem {
+    pub path: PathBuf,
+    pub message: String,
+    /// Whether [`sync`] puts it right.
+    #[serde(skip)]
+    pub mendable: bool,
+}
+
+impl Problem {
+    fn new(path: &Path, message: impl fmt::Display) -> Self {
+        Self { path: path.to_owned(), message: message.to_string(), mendable: false }
+    }
+
+    fn failed(path: &Path, error: Error) -> Self {
+        let next = error.hint.as_deref().unwrap_or("mend that, then run `spm reindex`");
+        Self::new(path, format_args!("not kept in step: {error}; {next}"))
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path.display(), self.message)
+    }
+}
+
+/// How skills get into a client's folder.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// Copies are still made where the system refuses a link.
+    Links,
+    Copies,
+}
+
+/// What connecting or disconnecting did to a client's skills folder.
+#[derive(Debug, Serialize)]
+pub struct Outcome {
+    pub folder: PathBuf,
+    /// How many of spm's skills are there now.
+    pub skills: usize,
+    pub changed: bool,
+    pub problems: Vec<Problem>,
+}
+
+/// Follows a change to the stores. That change is already made, so trouble is only reported.
+pub fn sync(context: &Context) -> Vec<Problem> {
+    let sync = |store: &Store| {
+        if Record::load(store)?.folders.is_empty() {
+            return Ok(Vec::new());
+        }
+        let _lock = lock(store)?;
+        let (mut record, skills) = (Record::load(store)?, store.all()?);
+        let passes =
+            record.folders.iter_mut().map(|it| Pass::run(store, it, &skills, Mode::Follow));
+        let problems = passes.flat_map(|outcome| outcome.problems).collect();
+        record.save(store).map(|()| problems)
+    };
+    let or_report = |store| {
+        sync(store).unwrap_or_else(|error| vec![Problem::failed(&Record::file(store), error)])
+    };
+    context.library.stores().flat_map(or_report).collect()
+}
+
+/// Whatever is out of step or in the way. Changes nothing.
+pub fn check(context: &Context) -> Result<Vec<Problem>> {
+    let mut problems = Vec::new();
+    for store in context.library.stores() {
+        match Record::load(store) {
+            Ok(record) => {
+                for mut folder in record.folders {
+                    let pass = Pass::run(store, &mut folder, &store.all()?, Mode::Check);
+                    problems.extend(pass.problems);
+                }
+            }
+            Err(error) => problems.push(Problem::failed(&Record::file(store), error)),
+        }
+    }
+    Ok(problems)
+}
+
+/// Where the skills of `scope` would go, or `None` if the client reads no such folder.
+pub fn target(context: &Context, client: &Client, scope: client::Scope) -> Result<Option<PathBuf>> {
+    let store = store(context, scope).ok_or_else(no_project)?;
+    let Some(path) = client.skills_folder(&context.env, project_root(store)) else {
+        return Ok(None);
+    };
+    if follow_links(&path)?.starts_with(follow_links(&store.skills_folder())?) {
+        let message = format!("{} is a link into spm's own store", path.display());
+        return Err(Error::new(Code::InvalidConfig, message).hint("remove that link first"));
+    }
+    Ok(Some(path))
+}
+
+/// `path` comes from [`target`].
+pub fn connect(
+    context: &Context,
+    client: &Client,
+    scope: client::Scope,
+    path: &Path,
+    method: Method,
+    dry_run: bool,
+) -> Result<Outcome> {
+    let store = store(context, scope).ok_or_else(no_project)?;
+    let _lock = (!dry_run).then(|| lock(store)).transpose()?;
+    let (mut record, real) = (Record::load(store)?, follow_links(path)?);
+    let shared = record.folders.iter().position(|folder| folder.is(store, &real));
+    let at = shared.unwrap_or_else(|| {
+        record.folders.push(Folder::new(store, path, &real));
+        record.folders.len() - 1
+    });
+    let folder = &mut record.folders[at];
+    let is_new = folder.clients.insert(client.id.to_owned());
+    // Copies suit every client that shares the folder; links may not.
+    folder.copies = method == Method::Copies || (folder.copies && folder.clients.len() > 1);
+    let outcome = settle(store, &mut record, at, dry_run)?;
+    Ok(Outcome { folder: path.to_owned(), changed: outcome.changed || is_new, ..outcome })
+}
+
+/// A folder is emptied of spm's skills once its last client has left.
+pub fn disconnect(
+    context: &Context,
+    client: &Client,
+    scope: client::Scope,
+    dry_run: bool,
+) -> Result<Vec<Outcome>> {
+    let Some(store) = store(context, scope) else { return Ok(Vec::new()) };
+    let Some(path) = client.skills_folder(&context.env, project_root(store)) else {
+        return Ok(Vec::new());
+    };
+    if !is_connected(context, client, scope)? {
+        return Ok(Vec::new());
+    }
+    let _lock = (!dry_run).then(|| lock(store)).transpose()?;
+    let (mut record, real) = (Record::load(store)?, follow_links(&path)?);
+    let mut places: Vec<_> = (0..record.folders.len()).rev().collect();
+    places.retain(|&at| record.folders[at].clients.contains(client.id));
+    // Another folder of the same client belongs to a profile that a variable chose.
+    if let Some(&at) = places.iter().find(|&&at| record.folders[at].is(store, &real)) {
+        places = vec![at];
+    }
+    let mut outcomes = Vec::new();
+    for at in places {
+        let folder = &mut record.folders[at];
+        if folder.clients.len() == 1 {
+            // The client stays on record until its folder is clear, so a second try finishes.
+            let mut left = folder.clone();
+            left.clients.clear();
+            let outcome = Pass::run(store, &mut left, &[], Mode::asked(dry_run));
+            if left.is_clear {
+                record.folders.remove(at);
+            }
+            outcomes.push(Outcome { changed: true, ..outcome });
+        } else {
+            folder.clients.remove(client.id);
+            outcomes.push(Outcome { changed: true, ..settle(store, &mut record, at, dry_run)? });
+        }
+    }
+    if !dry_run {
+        record.save(store)?;
+    }
+    Ok(outcomes)
+}
+
+pub fn is_connected(context: &Context, client: &Client, scope: client::Scope) -> Result<bool> {
+    let record = store(context, scope).map(Record::load).transpose()?.unwrap_or_default();
+    Ok(record.folders.iter().any(|folder| folder.clients.contains(client.id)))
+}
+
+/// The skills that a client finds by itself, also in a folder that is kept for another client.
+/// In doubt a skill is left out, since hearing of it twice does less harm than never.
+pub fn read_by(context: &Context, client: Option<&str>) -> BTreeSet<(Scope, Name)> {
+    let mut found = BTreeSet::new();
+    let Some(id) = client else { return found };
+    for store in context.library.stores() {
+        let folders = Record::load(store).unwrap_or_default().folders;
+        let Some(client) = folders.first().and_then(|_| Client::find(id).ok()) else { continue };
+        let read = client.skills_folders_read(&context.env, project_root(store));
+        let read: Vec<_> = read.iter().flat_map(|path| follow_links(path)).collect();
+        for folder in folders {
+            if !read.iter().any(|real| folder.is(store, real)) {
+                continue;
+            }
+            let entries = folder.location(store).read_dir().into_iter().flatten().flatten();
+            let present: BTreeSet<OsString> = entries.map(|entry| entry.file_name()).collect();
+            let names = folder.seen.into_iter().filter(|(_, seen)| seen.readable).map(|it| it.0);
+            let names = names.filter(|name| present.contains(&OsString::from(name.folder())));
+            found.extend(names.map(|name| (store.scope, name)));
+        }
+    }
+    found
+}
+
+/// The record is saved first too, so that whatever a killed pass made is found again.
+fn settle(store: &Store, record: &mut Record, at: usize, dry_run: bool) -> Result<Outcome> {
+    if !dry_run {
+        record.save(store)?;
+    }
+    let outcome = Pass::run(store, &mut record.folders[at], &store.all()?, Mode::asked(dry_run));
+    if !dry_run {
+        record.save(store)?;
+    }
+    Ok(outcome)
+}
+
+fn lock(store: &Store) -> Result<FileLock> {
+    store.generation()?;
+    FileLock::acquire(&store.root().join("native.lock"))
+}
+
+fn store(context: &Context, scope: client::Scope) -> Option<&Store> {
+    let is_users = scope == client::Scope::User;
+    context.library.stores().find(|store| project_root(store).is_none() == is_users)
+}
+
+fn project_root(store: &Store) -> Option<&Path> {
+    store.root().parent().filter(|_| store.scope != Scope::Global)
+}
+
+fn no_project() -> Error {
+    Error::new(Code::InvalidArgument, "there is no project here whose skills could be linked")
+        .hint("run `spm init` and leave out -g, or leave out --project")
+}

@@ -1,0 +1,103 @@
+//! A skill as a host that reads the format strictly sees it: its frontmatter as written, and its files.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use super::store::Installed;
+use super::{limits, listing};
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::path::RelPath;
+use crate::base::text;
+
+const ENTRY: &str = "SKILL.md";
+const LONGEST_NAME: usize = 64;
+
+pub struct File {
+    pub path: RelPath,
+    pub digest: Digest,
+    pub size: u64,
+}
+
+/// Fails if spm had to mend or rename anything, since a host that reads the file would differ.
+pub fn frontmatter(skill: &Installed) -> Result<Map<String, Value>> {
+    let irregular = |cause: &str| Error::new(Code::InvalidSkill, cause);
+    if skill.card().entry.as_str() != ENTRY {
+        return Err(irregular("its main file is not spelt SKILL.md"));
+    }
+    let bytes = read(&skill.folder, &skill.card().entry)?;
+    let fields = super::frontmatter::as_written(&text::decode(&bytes)?);
+    let fields = fields.ok_or_else(|| irregular("its frontmatter is not valid YAML"))?;
+    let (name, field) = (skill.name().as_str(), |key| fields.get(key).and_then(Value::as_str));
+    if field("name") != Some(name) || name.chars().count() > LONGEST_NAME {
+        return Err(irregular("its `name` is invalid, or not the one that it is installed under"));
+    }
+    if field("description").is_none_or(|description| description.trim().is_empty()) {
+        return Err(irregular("its frontmatter has no `description`"));
+    }
+    Ok(fields)
+}
+
+/// Each file, described by the bytes that [`read`] gives for it.
+pub fn manifest(folder: &Path) -> Result<Vec<File>> {
+    let (mut manifest, mut total) = (Vec::new(), 0);
+    for path in files(folder, limits::BUNDLE_FILES)? {
+        let bytes = read(folder, &path)?;
+        total += bytes.len() as u64;
+        if total > limits::BUNDLE_BYTES {
+            return Err(limits::too_large("the skill", limits::BUNDLE_BYTES));
+        }
+        manifest.push(File { path, digest: Digest::of(&bytes), size: bytes.len() as u64 });
+    }
+    Ok(manifest)
+}
+
+/// The files that belong to the skill, in order. A linked working folder holds others too.
+pub fn files(folder: &Path, most: usize) -> Result<Vec<RelPath>> {
+    let root = dunce::canonicalize(folder)?;
+    let (mut files, mut folders) = (Vec::new(), vec![RelPath::default()]);
+    while let Some(parent) = folders.pop() {
+        for entry in fs_err::read_dir(parent.under(&root))? {
+            let entry = entry?;
+            let path = entry.file_name().to_str().and_then(|name| parent.resolve(name));
+            let Some(path) = path.filter(belongs) else { continue };
+            let kind = entry.file_type()?;
+            if kind.is_dir() {
+                folders.push(path);
+            } else if kind.is_file() || locate(&root, &path).is_some() {
+                files.push(path);
+            }
+            if files.len() > most {
+                return Err(limits::exceeded(format_args!("the skill has over {most} files")));
+            }
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// A file as it is stored, except that a SKILL.md in UTF-16 is given in UTF-8.
+pub fn read(folder: &Path, path: &RelPath) -> Result<Vec<u8>> {
+    let file = dunce::canonicalize(folder).ok().and_then(|root| locate(&root, path));
+    let file =
+        file.ok_or_else(|| Error::new(Code::FileNotFound, format!("it has no file {path}")))?;
+    if fs_err::metadata(&file)?.len() > limits::BUNDLE_BYTES {
+        return Err(limits::too_large(path, limits::BUNDLE_BYTES));
+    }
+    let bytes = fs_err::read(file)?;
+    if path.as_str() == ENTRY && str::from_utf8(&bytes).is_err() {
+        return Ok(text::decode(&bytes)?.as_bytes().to_vec());
+    }
+    Ok(bytes)
+}
+
+/// The regular file that `path` leads to, if that is the skill's own. `root` is canonical.
+fn locate(root: &Path, path: &RelPath) -> Option<PathBuf> {
+    let file = dunce::canonicalize(path.under(root)).ok()?;
+    (belongs(path) && belongs(&RelPath::between(root, &file)?) && file.is_file()).then_some(file)
+}
+
+fn belongs(path: &RelPath) -> bool {
+    !listing::is_litter(path) && !path.parts().any(|part| matches!(part, ".git" | ".spm"))
+}
