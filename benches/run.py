@@ -24,6 +24,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
     parser.add_argument("--skills", type=Path, required=True, metavar="DIR", help="a folder of real skills")
+    parser.add_argument("--specs", type=Path, metavar="DIR", help="a folder of repositories with Kiro specs")
     parser.add_argument(
         "--spm", type=Path, default=TARGET / "release/spm", metavar="FILE", help="default: target/release/spm"
     )
@@ -37,11 +38,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample to this file")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    arguments.suites = arguments.suites or list(SUITES)
+    arguments.suites = arguments.suites or [name for name in SUITES if name != "specs" or arguments.specs]
     if unknown := [name for name in arguments.suites if name not in SUITES]:
         parser.error(f"no suite {unknown[0]}; choose from {', '.join(SUITES)}")
     if not arguments.skills.is_dir():
         parser.error(f"{arguments.skills} is not a folder")
+    if "specs" in arguments.suites and not (arguments.specs and arguments.specs.is_dir()):
+        parser.error("the specs suite needs --specs DIR")
     if not arguments.spm.is_file():
         parser.error(f"{arguments.spm} is missing; run `cargo build --release` or give --spm")
     return arguments
@@ -68,7 +71,8 @@ def measure(arguments: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="spm-bench-") as scratch:
         model = arguments.model.resolve() if arguments.model else None
         sizes = arguments.chunks, arguments.embedded_chunks, arguments.large
-        context = Context(arguments.spm.resolve(), arguments.peers.resolve(), corpus, Path(scratch), model, *sizes)
+        spm, peers = arguments.spm.resolve(), arguments.peers.resolve()
+        context = Context(spm, peers, corpus, Path(scratch), model, *sizes, specs=arguments.specs)
         hardware = machine.describe(context.sandbox(), context.spm)
         for name in arguments.suites:
             began = time.monotonic()

@@ -18,6 +18,7 @@ class Context:
     chunks: int
     embedded_chunks: int
     large: bool
+    specs: Path | None = None
 
     def folder(self) -> Path:
         """A new empty folder, removed when the run ends."""

@@ -65,6 +65,10 @@ class Client:
         sent, answered, _ = self._request("ping", {})
         return answered - sent
 
+    def call_bare(self, tool: str, /, **arguments: object) -> Any:
+        """Calls a tool of a server that answers with the bare result, not with MCP content."""
+        return self._request("tools/call", {"name": tool, "arguments": arguments})[2]
+
     def peak_bytes(self) -> int:
         """The most memory the server has had resident so far."""
         status = Path(f"/proc/{self._process.pid}/status").read_text()

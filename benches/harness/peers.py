@@ -54,6 +54,27 @@ class Peer:
         return [[sys.executable, "-m", "venv", folder], [folder / "bin/pip", "install", "--quiet", *wanted]]
 
 
+@dataclass(frozen=True)
+class SpecMem(Peer):
+    """It needs torch and a model. PyPI's torch loads CUDA, which would count against it, so conda-forge's is used."""
+
+    def server(self, peers: Path) -> Path:
+        return self._folder(peers) / "bin/specmem-mcp"
+
+    def model_cache(self, peers: Path) -> Path:
+        return self._folder(peers) / "huggingface"
+
+    def _steps(self, folder: Path) -> list[list[Arg]]:
+        fetch = "import sentence_transformers as s; s.SentenceTransformer('sentence-transformers/all-MiniLM-L6-v2')"
+        return [
+            ["rm", "-r", folder],
+            ["micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", "python=3.12", "pip", "pytorch-cpu"],
+            [folder / "bin/pip", "install", "--quiet", f"{self.package}[local]=={self.version}", *self.pins],
+            ["env", f"HF_HOME={folder / 'huggingface'}", folder / "bin/python", "-c", fetch],
+        ]
+
+
+SPECMEM = SpecMem("pypi", "specmem", "0.2.2", pins=("lancedb==0.42.1", "sentence-transformers==6.3.0"))
 SKILLPORT = Peer("pypi", "skillport-mcp", "1.1.2", pins=("fastmcp==4.2.10", "lancedb==0.42.1"))
 ONNXRUNTIME = Peer("pypi", "onnxruntime", "1.32.0", pins=("numpy==2.4.6", "tokenizers==0.23.3"))
 FAISS = Peer("pypi", "faiss-cpu", "1.16.1", pins=("numpy==2.4.6",))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.context import Context
-from harness.peers import FAISS, ONNXRUNTIME, SKILLPORT, VERCEL_SKILLS, Peer
+from harness.peers import FAISS, ONNXRUNTIME, SKILLPORT, SPECMEM, VERCEL_SKILLS, Peer
 from harness.report import Row
 
-from . import documents, embedding, install, listing, scale, serve, vectors
+from . import documents, embedding, install, listing, scale, serve, specs, vectors
 
 
 @dataclass(frozen=True)
@@ -29,4 +29,5 @@ SUITES = {
     "embedding": Suite(embedding.run, (ONNXRUNTIME,), needs_model=True),
     "documents": Suite(documents.run, seconds=7200),
     "vectors": Suite(vectors.run, (FAISS, ONNXRUNTIME), seconds=7200, prepare=vectors.prepare),
+    "specs": Suite(specs.run, (SPECMEM,), seconds=1800),
 }

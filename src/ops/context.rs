@@ -19,6 +19,8 @@ use crate::source::catalogue::Catalogues;
 use crate::source::registry::Registry;
 use crate::source::resolve::Resolver;
 use crate::spec::Tracker;
+use crate::spec::blocks::Finder;
+use crate::spec::links::Scanner;
 
 /// What the front end knows of this run.
 pub struct Setting {
@@ -52,6 +54,8 @@ pub struct Context {
     pub catalogues: Catalogues,
     pub documents: Documents,
     pub specs: Tracker,
+    pub spec_finder: Finder,
+    pub spec_sources: Scanner,
 }
 
 impl Context {
@@ -65,6 +69,8 @@ impl Context {
             offline: setting.offline,
             interactive: setting.interactive,
             documents: Documents::new(&dirs, &workspace),
+            spec_finder: Finder::new(&dirs.cache, &workspace),
+            spec_sources: Scanner::default(),
             specs: Tracker::new(&env, &workspace),
             workspace,
             workspace_is_named,

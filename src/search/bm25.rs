@@ -3,7 +3,7 @@
 //! Scoring a term at a time into a dense array is faster than a query tree for the long,
 //! any-word queries that agents send, and lets several indexes share their statistics.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use tantivy::Term;
@@ -38,7 +38,7 @@ pub fn score<'a>(snapshots: &'a [Arc<Snapshot>], query: &str) -> Result<Scores<'
     let damping = [0, 1].map(|field| scores.length_damping(field));
     for (term, &weight) in &repeats {
         let found = scores.add(term.as_bytes(), weight, &damping)?;
-        if !found && repeats.len() <= TYPED_TERMS && term.len() >= 4 {
+        if !found && may_be_unfinished(term, repeats.len()) {
             for completion in scores.completions(term)? {
                 scores.add(&completion, weight / 2.0, &damping)?;
             }
@@ -47,8 +47,17 @@ pub fn score<'a>(snapshots: &'a [Arc<Snapshot>], query: &str) -> Result<Scores<'
     Ok(scores)
 }
 
+pub fn rarity(holders: f32, documents: f32) -> f32 {
+    (1.0 + (documents - holders + 0.5) / (holders + 0.5)).ln()
+}
+
+/// Whether a term that no text has may be the start of a word.
+pub fn may_be_unfinished(term: &str, query_terms: usize) -> bool {
+    query_terms <= TYPED_TERMS && term.len() >= 4
+}
+
 impl Scores<'_> {
-    fn documents(&self) -> f32 {
+    pub fn documents(&self) -> f32 {
         self.0.iter().map(|(_, scores)| scores.len()).sum::<usize>() as f32
     }
 
@@ -72,8 +81,7 @@ impl Scores<'_> {
             let infos: Vec<Option<TermInfo>> = infos.collect::<std::io::Result<_>>()?;
             let holders = infos.iter().flatten().map(|info| info.doc_freq).sum::<u32>() as f32;
             found |= holders > 0.0;
-            let rarity = (1.0 + (documents - holders + 0.5) / (holders + 0.5)).ln();
-            let ceiling = weight * FIELD_WEIGHTS[field] * rarity * (K1 + 1.0);
+            let ceiling = weight * FIELD_WEIGHTS[field] * rarity(holders, documents) * (K1 + 1.0);
             for ((segment, scores), info) in self.0.iter_mut().zip(&infos) {
                 let Some(info) = info else { continue };
                 let lengths = &segment.lengths[field];
@@ -92,8 +100,34 @@ impl Scores<'_> {
         Ok(found)
     }
 
+    /// The texts that have a term.
+    pub fn holders(&self, term: &[u8]) -> Result<HashSet<Key>> {
+        let (term, mut keys) = (Term::from_field_bytes(FIELDS[1], term), HashSet::new());
+        for (segment, _) in &self.0 {
+            let postings =
+                segment.postings[1].read_block_postings(&term, IndexRecordOption::Basic)?;
+            let Some(mut block) = postings else { continue };
+            while !block.docs().is_empty() {
+                keys.extend(block.docs().iter().filter_map(|&doc| segment.keys[doc as usize]));
+                block.advance();
+            }
+        }
+        Ok(keys)
+    }
+
+    /// Scores every other text as if it had none of the query's terms.
+    pub fn keep_only(&mut self, kept: &HashSet<Key>) {
+        for (segment, scores) in &mut self.0 {
+            for (score, key) in scores.iter_mut().zip(&segment.keys) {
+                if *score > 0.0 && !key.is_some_and(|key| kept.contains(&key)) {
+                    *score = 0.0;
+                }
+            }
+        }
+    }
+
     /// Terms of the heads that begin with `prefix`.
-    fn completions(&self, prefix: &str) -> Result<Vec<Vec<u8>>> {
+    pub fn completions(&self, prefix: &str) -> Result<Vec<Vec<u8>>> {
         let mut found = Vec::new();
         for (segment, _) in &self.0 {
             let mut terms = segment.postings[0].terms().range().ge(prefix).into_stream()?;

@@ -5,6 +5,7 @@
 
 mod analyze;
 mod bm25;
+mod floor;
 mod fusion;
 pub mod model;
 mod rank;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::error::Result;
 use crate::base::progress::Progress;
+pub use analyze::terms;
 use model::Models;
 pub use rank::{Query, Ranked, rank};
 use text_index::TextIndex;
@@ -71,6 +73,12 @@ pub trait Corpus {
     fn gist(&self, entry: Entry) -> String {
         format!("{}\n{}", entry.head, entry.body)
     }
+
+    /// Whether a weak match is worse than none. If so, a text must hold much of the query, or be
+    /// close to it in meaning.
+    fn is_strict(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -98,6 +106,12 @@ impl Index {
     /// Touches nothing until the first search.
     pub fn new(folder: PathBuf) -> Self {
         Self { vectors: VectorIndex::new(&folder), text: TextIndex::new(folder) }
+    }
+
+    /// For a small corpus, whose words are quicker to index again than to store. Only vectors,
+    /// which are slow to make, go in `folder`.
+    pub fn in_memory(folder: PathBuf) -> Self {
+        Self { vectors: VectorIndex::new(&folder), text: TextIndex::in_memory() }
     }
 
     /// Catches up with the corpus, however long embedding takes.

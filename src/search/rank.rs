@@ -7,7 +7,7 @@ use super::bm25::{self, Scores};
 use super::fusion::{Fusion, Side};
 use super::model::{DIMENSIONS, Model, Models};
 use super::vectors::VectorSet;
-use super::{Corpus, Hit, Index, Key, Mode};
+use super::{Corpus, Hit, Index, Key, Mode, floor};
 use crate::base::error::{Code, Error, Result};
 
 const LONGEST_QUERY: usize = 20_000;
@@ -70,7 +70,10 @@ pub fn rank<T>(
     let by_words = indexes.iter().filter(|_| query.mode != Mode::Vector);
     let snapshots =
         by_words.map(|(index, corpus)| index.text.current(*corpus)).collect::<Result<Vec<_>>>()?;
-    let scores = bm25::score(&snapshots, query.text)?;
+    let mut scores = bm25::score(&snapshots, query.text)?;
+    if is_strict(indexes) {
+        scores.keep_only(&floor::by_words(&scores, query.text)?);
+    }
     if meaning.is_some() {
         ranked.mode = query.mode;
     }
@@ -98,6 +101,10 @@ pub fn rank<T>(
     Ok(ranked)
 }
 
+fn is_strict(indexes: &[(&Index, &dyn Corpus)]) -> bool {
+    indexes.iter().any(|(_, corpus)| corpus.is_strict())
+}
+
 fn by_keyword(scores: &Scores, depth: usize) -> Vec<Hit> {
     let mut hits = scores.best(depth);
     let top = hits.first().map_or(1.0, |hit| hit.score);
@@ -123,6 +130,8 @@ fn hybrid(scores: &Scores, meaning: &Meaning, fusion: Fusion, depth: usize) -> V
 struct Meaning {
     query: Vec<f32>,
     sets: Vec<Arc<VectorSet>>,
+    /// The least cosine at which a text is put forward.
+    least: f32,
 }
 
 impl Meaning {
@@ -155,13 +164,15 @@ impl Meaning {
         if *pending * 9 > sets.iter().map(|set| set.len()).sum() {
             return Ok(None);
         }
-        Ok(Some(Self { query: embed_query(&model, query.text)?, sets }))
+        let least =
+            if is_strict(indexes) { floor::by_meaning(query.text) } else { UNRELATED_BELOW };
+        Ok(Some(Self { query: embed_query(&model, query.text)?, sets, least }))
     }
 
     fn best(&self, limit: usize) -> Vec<Hit> {
         let nearest = self.sets.iter().flat_map(|set| set.nearest(&self.query, limit));
         let mut hits = nearest
-            .filter(|(_, score)| *score >= UNRELATED_BELOW)
+            .filter(|(_, score)| *score >= self.least)
             .map(|(key, score)| Hit { key, score })
             .collect();
         Hit::keep_best(&mut hits, limit);

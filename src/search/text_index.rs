@@ -27,9 +27,12 @@ pub(super) const FIELDS: [Field; 2] = [Field::from_field_id(0), Field::from_fiel
 const KEY: Field = Field::from_field_id(2);
 
 pub struct TextIndex {
-    folder: PathBuf,
+    /// `None` if the index lives in memory.
+    folder: Option<Folder>,
     snapshot: Mutex<Option<Arc<Snapshot>>>,
 }
+
+struct Folder(PathBuf);
 
 /// The index as it stood at one generation. Its files are mapped, so later writers do not disturb it.
 pub(super) struct Snapshot {
@@ -49,13 +52,18 @@ pub(super) struct Segment {
 impl TextIndex {
     /// Touches nothing until the first search.
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder: folder.join(format!("text-{FORMAT}")), snapshot: Mutex::new(None) }
+        Self { folder: Some(Folder(folder.join(format!("text-{FORMAT}")))), ..Self::in_memory() }
+    }
+
+    pub fn in_memory() -> Self {
+        Self { folder: None, snapshot: Mutex::new(None) }
     }
 
     /// Throws the index away and builds it again.
     pub fn rebuild(&self, corpus: &dyn Corpus) -> Result<()> {
-        let _lock = self.lock()?;
-        self.build_anew(corpus, corpus.generation()?).map(drop)
+        let Some(folder) = &self.folder else { return Ok(()) };
+        let _lock = folder.lock()?;
+        folder.build_anew(corpus, corpus.generation()?).map(drop)
     }
 
     pub(super) fn current(&self, corpus: &dyn Corpus) -> Result<Arc<Snapshot>> {
@@ -64,19 +72,22 @@ impl TextIndex {
         if let Some(snapshot) = cached.as_ref().filter(|s| s.generation == Some(generation)) {
             return Ok(snapshot.clone());
         }
-        let snapshot = self.on_disk(corpus, generation).or_else(|error| {
-            // Searching is reading, so it must work on a full or read-only disk.
-            tracing::debug!("indexing in memory: {error}");
-            catch_up(&Index::create_in_ram(schema()), corpus, generation)
-        })?;
-        Ok(cached.insert(Arc::new(snapshot)).clone())
+        // Searching is reading, so it must work on a full or read-only disk.
+        let stored = self.folder.as_ref().and_then(|folder| {
+            let snapshot = folder.snapshot(corpus, generation);
+            snapshot.inspect_err(|error| tracing::debug!("indexing in memory: {error}")).ok()
+        });
+        let in_memory = || catch_up(&Index::create_in_ram(schema()), corpus, generation);
+        Ok(cached.insert(Arc::new(stored.map_or_else(in_memory, Ok)?)).clone())
     }
+}
 
-    fn on_disk(&self, corpus: &dyn Corpus, generation: Generation) -> Result<Snapshot> {
+impl Folder {
+    fn snapshot(&self, corpus: &dyn Corpus, generation: Generation) -> Result<Snapshot> {
         // Readers lock too: a writer deletes the files that it has merged.
         let _lock = self.lock()?;
         let reuse = || {
-            let index = Index::open_in_dir(&self.folder)?;
+            let index = Index::open_in_dir(&self.0)?;
             if !index.validate_checksum()?.is_empty() || index.schema() != schema() {
                 return Err(Error::internal("the index is damaged"));
             }
@@ -90,14 +101,14 @@ impl TextIndex {
     }
 
     fn build_anew(&self, corpus: &dyn Corpus, generation: Generation) -> Result<Snapshot> {
-        tracing::debug!("building {}", self.folder.display());
-        fs_err::remove_dir_all(&self.folder).if_found()?;
-        fs_err::create_dir_all(&self.folder)?;
-        catch_up(&Index::create_in_dir(&self.folder, schema())?, corpus, generation)
+        tracing::debug!("building {}", self.0.display());
+        fs_err::remove_dir_all(&self.0).if_found()?;
+        fs_err::create_dir_all(&self.0)?;
+        catch_up(&Index::create_in_dir(&self.0, schema())?, corpus, generation)
     }
 
     fn lock(&self) -> Result<FileLock> {
-        FileLock::acquire(&self.folder.with_extension("lock"))
+        FileLock::acquire(&self.0.with_extension("lock"))
     }
 }
 

@@ -3,8 +3,11 @@
 //! The Markdown owns the text; the [`ledger`] owns events, overrides and edits. A [`Board`] joins
 //! them in memory, so reading needs no import and writes nothing. Any write imports first.
 
+pub mod blocks;
 pub mod board;
+pub mod junit;
 pub mod ledger;
+pub mod links;
 pub mod model;
 pub mod read;
 pub mod status;

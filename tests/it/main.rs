@@ -18,6 +18,7 @@ mod model;
 mod reading;
 mod registries;
 mod serve;
+mod spec_insight;
 mod specs;
 mod support;
 mod tools;

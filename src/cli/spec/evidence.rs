@@ -33,7 +33,7 @@ fn warn_of(page: &mut Page, warnings: &[Warning]) {
         .for_each(|Warning { at, message, .. }| page.warn(format_args!("{at}: {message}")));
 }
 
-fn tell_of_carrying(page: &mut Page, backup: Option<&PathBuf>) {
+pub(super) fn tell_of_carrying(page: &mut Page, backup: Option<&PathBuf>) {
     if let Some(backup) = backup {
         page.done(
             "Carried",

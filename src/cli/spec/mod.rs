@@ -1,6 +1,7 @@
 //! `spm spec`.
 
 mod evidence;
+mod insight;
 
 use std::path::PathBuf;
 
@@ -48,6 +49,8 @@ pub enum Spec {
         #[arg(long, value_name = "TIME")]
         occurred_at: Option<String>,
     },
+    #[command(flatten)]
+    Insight(insight::Insight),
     /// Fail if a criterion is failing or stale, or too few are verified
     Check {
         #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = percent)]
@@ -112,6 +115,7 @@ impl Spec {
                 &context,
                 Verification { spec_id: id, outcome, source, notes, occurred_at },
             )?),
+            Self::Insight(command) => command.run(&context, ui),
             Self::Check { min_verified, feature } => {
                 ui.show(&check::check(&context, feature.as_deref(), min_verified)?)
             }

@@ -2,6 +2,7 @@
 
 mod search;
 mod skills;
+mod spec_insight;
 mod specs;
 
 use rmcp::model::{MetaObject, ToolAnnotations};

@@ -3,11 +3,14 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{About, Arguments, Effect, Reply, Tool};
+use super::{About, Arguments, Effect, Reply, Tool, spec_insight};
 use crate::base::error::Result;
 use crate::mcp::Session;
-use crate::mcp::params::Kind::{OneOf, Text, Texts};
-use crate::mcp::params::{optional, required};
+use crate::mcp::params::Kind::{Flag, OneOf, Text, Texts, Whole};
+use crate::mcp::params::{UNBOUNDED, optional, required};
+use crate::ops::search::MOST_RESULTS;
+use crate::ops::spec::brief::{LEAST_CONTEXT, LEAST_TLDR};
+use crate::ops::spec::impact::DEEPEST;
 use crate::ops::spec::items::Filter;
 use crate::ops::spec::{record, update};
 use crate::spec::board::ItemState;
@@ -17,6 +20,57 @@ use crate::spec::status::Status;
 const MOST_ITEMS: usize = 500;
 
 pub const TOOLS: &[Tool] = &[
+    Tool {
+        name: "specmem_query",
+        about: About::Fixed("Search the project's requirements, tasks, designs and steering."),
+        params: &[
+            required("query", Text, ""),
+            optional("top_k", Whole(1, MOST_RESULTS as i64), "Default 10"),
+            optional("include_legacy", Flag, "Also done tasks and archived specs"),
+        ],
+        effect: Effect::Reads,
+        handler: spec_insight::query,
+    },
+    Tool {
+        name: "specmem_impact",
+        about: About::Fixed(
+            "List the specs and tests that changing these files touches, with reasons.",
+        ),
+        params: &[
+            required("files", Texts, "Paths from the workspace"),
+            optional("depth", Whole(1, DEEPEST as i64), "1 specs, 2 (default) their tests"),
+        ],
+        effect: Effect::Reads,
+        handler: spec_insight::impact,
+    },
+    Tool {
+        name: "specmem_context",
+        about: About::Fixed(
+            "Before editing files, get the requirements for them, failing ones first.",
+        ),
+        params: &[
+            required("files", Texts, ""),
+            optional("token_budget", Whole(LEAST_CONTEXT as i64, UNBOUNDED), "Default 4000"),
+        ],
+        effect: Effect::Reads,
+        handler: spec_insight::context,
+    },
+    Tool {
+        name: "specmem_tldr",
+        about: About::Fixed("Summarise each feature: purpose, progress and failures."),
+        params: &[optional("token_budget", Whole(LEAST_TLDR as i64, UNBOUNDED), "Default 500")],
+        effect: Effect::Reads,
+        handler: spec_insight::tldr,
+    },
+    Tool {
+        name: "specmem_coverage",
+        about: About::Fixed(
+            "Show which criteria are passing, failing, stale, linked to a test or unlinked.",
+        ),
+        params: &[optional("feature", Text, "")],
+        effect: Effect::Reads,
+        handler: spec_insight::coverage,
+    },
     Tool {
         name: "record_verification",
         about: About::Fixed("Record that a spec item passed or failed a test that you ran."),

@@ -1,9 +1,21 @@
 //! The operations on a workspace's specs, shared by the commands, the tools and the dashboard.
 
+pub mod brief;
 pub mod check;
+pub mod coverage;
+mod git;
+pub mod impact;
 pub mod import;
+#[cfg(test)]
+mod insight_tests;
 pub mod items;
+mod linked;
+pub mod query;
 pub mod record;
+pub mod results;
+#[cfg(test)]
+mod results_tests;
+pub mod room;
 #[cfg(test)]
 pub mod tests;
 pub mod update;

@@ -1,0 +1,255 @@
+//! The `spm spec` commands that read test reports, search, trace and summarise.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+
+use crate::base::error::Result;
+use crate::base::text::{count, one_line, some_of};
+use crate::cli::page::Page;
+use crate::cli::ui::{Exit, Render, Ui};
+use crate::ops::Context;
+use crate::ops::spec::brief::{self, Briefing, Tldr};
+use crate::ops::spec::coverage::{self, Counts, Coverage};
+use crate::ops::spec::impact::{self, Change, Impact};
+use crate::ops::spec::query::{self, Excerpt, Found};
+use crate::ops::spec::results::{self, Run};
+use crate::ops::spec::room::Room;
+use crate::spec::links::{Fault, Problem};
+
+const WARNINGS_SHOWN: usize = 20;
+
+#[derive(Subcommand)]
+pub enum Insight {
+    /// Record JUnit XML reports as one test run
+    Results {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Search requirements, tasks, designs and steering
+    Query {
+        #[arg(required = true)]
+        query: Vec<String>,
+        #[arg(long, short = 'k', visible_alias = "limit", value_name = "N", default_value_t = query::DEFAULT_RESULTS)]
+        top_k: usize,
+        /// Also finished tasks, and archived or removed specs
+        #[arg(long)]
+        include_legacy: bool,
+    },
+    /// Show the specs and tests that a change touches
+    Impact {
+        /// Paths from the workspace; deleted files count too
+        #[arg(required_unless_present = "since", value_name = "FILE")]
+        files: Vec<String>,
+        /// Add the files changed since this commit, branch or tag
+        #[arg(long, value_name = "GIT_REF")]
+        since: Option<String>,
+        /// 1 gives specs, 2 adds their tests, 3 what else those test
+        #[arg(long, value_name = "N", default_value_t = impact::DEFAULT_DEPTH)]
+        depth: usize,
+    },
+    /// Give the specs for some files within a token budget
+    Context {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<String>,
+        #[arg(long, alias = "budget", value_name = "N", default_value_t = brief::DEFAULT_CONTEXT)]
+        token_budget: usize,
+    },
+    /// Summarise every feature within a token budget
+    Tldr {
+        #[arg(long, alias = "budget", value_name = "N", default_value_t = brief::DEFAULT_TLDR)]
+        token_budget: usize,
+    },
+    /// Show which criteria have tests
+    Coverage {
+        #[arg(long, value_name = "KEY")]
+        feature: Option<String>,
+    },
+}
+
+impl Insight {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        let room = Room::UNLIMITED;
+        match self {
+            Self::Results { files } => ui.show(&results::results(context, &files)?),
+            Self::Query { query, top_k, include_legacy } => {
+                ui.show(&query::query(context, &query.join(" "), top_k, include_legacy, room)?)
+            }
+            Self::Impact { files, since, depth } => ui.show(&impact::impact(
+                context,
+                &Change { files: &files, since: since.as_deref(), depth },
+                room,
+            )?),
+            Self::Context { files, token_budget } => {
+                ui.show(&brief::context(context, &files, token_budget, room)?)
+            }
+            Self::Tldr { token_budget } => ui.show(&brief::tldr(context, token_budget, room)?),
+            Self::Coverage { feature } => {
+                ui.show(&coverage::coverage(context, feature.as_deref(), room)?)
+            }
+        }
+    }
+}
+
+fn warn_of(page: &mut Page, problems: &[Problem]) {
+    for Problem { fault, id, at } in problems.iter().take(WARNINGS_SHOWN) {
+        match fault {
+            Fault::Unknown => page.warn(format_args!("{at}: `{id}` is not a current item")),
+            Fault::Ambiguous => page.warn(format_args!(
+                "{at}: `{id}` is ambiguous; write the whole id, or add a `Feature: KEY` comment"
+            )),
+        }
+    }
+    if problems.len() > WARNINGS_SHOWN {
+        page.warn(format_args!(
+            "and {} more; --json lists them all",
+            problems.len() - WARNINGS_SHOWN
+        ));
+    }
+}
+
+/// A word of the JSON, such as a status.
+fn word(value: impl serde::Serialize) -> String {
+    serde_json::to_value(value)
+        .ok()
+        .and_then(|value| value.as_str().map(str::to_owned))
+        .unwrap_or_default()
+}
+
+fn standing(excerpt: &Excerpt) -> String {
+    let stale = if excerpt.stale { "stale".to_owned() } else { String::new() };
+    let what = excerpt.status.map_or_else(|| word(excerpt.r#type), word);
+    one_line(&[what, stale, word(excerpt.progress), word(excerpt.stage)].join(" "))
+}
+
+fn gist(Excerpt { title, text, .. }: &Excerpt) -> String {
+    if text.starts_with(title) { text.clone() } else { format!("{title}: {text}") }
+}
+
+impl Render for Run {
+    fn render(&self, page: &mut Page) {
+        super::evidence::tell_of_carrying(page, self.backup.as_ref());
+        let tests = count(self.tests, "test");
+        match self.inserted {
+            _ if self.already_recorded => {
+                page.line("This run was recorded before; nothing changed.")
+            }
+            0 => page.line(format_args!("Nothing was recorded from {tests}.")),
+            inserted => {
+                page.done("Recorded", format_args!("{} from {tests}", count(inserted, "result")))
+            }
+        }
+        page.fields(&[
+            ("Failed", some_of(&self.failed, 8)),
+            ("Passed", some_of(&self.passed, 8)),
+            ("Unlinked tests", some_of(&self.unlinked_tests, 3)),
+            ("Linked, not run", some_of(&self.absent_tests, 3)),
+        ]);
+        warn_of(page, &self.unknown_ids);
+        warn_of(page, &self.ambiguous);
+        if self.inserted == 0 && !self.already_recorded {
+            page.hint("link a test with a comment such as `@spec cart/1.2` above it");
+        }
+    }
+}
+
+impl Render for Found {
+    fn render(&self, page: &mut Page) {
+        if !self.results.is_empty() {
+            let excerpts = self.results.iter().map(|found| &found.excerpt);
+            page.table(
+                ["ID", "STATE", "TEXT"],
+                excerpts.map(|found| [found.id.clone(), standing(found), gist(found)]),
+            );
+        }
+        self.message.iter().for_each(|message| page.line(message));
+    }
+}
+
+impl Render for Impact {
+    fn render(&self, page: &mut Page) {
+        page.line(&self.message);
+        if !self.specs.is_empty() {
+            page.heading("Specs");
+            let row = |impact::SpecHit { excerpt, reason, .. }: &impact::SpecHit| {
+                [excerpt.id.clone(), standing(excerpt), reason.clone(), gist(excerpt)]
+            };
+            page.table(["ID", "STATE", "WHY", "TEXT"], self.specs.iter().map(row));
+        }
+        if !self.tests.is_empty() {
+            page.heading("Tests");
+            page.table(
+                ["TEST", "WHY"],
+                self.tests.iter().map(|test| [test.id.clone(), test.reason.clone()]),
+            );
+        }
+        warn_of(page, &self.problems);
+    }
+}
+
+impl Render for Briefing {
+    fn render(&self, page: &mut Page) {
+        page.line(&self.tldr);
+        for entry in self.specs.iter().chain(&self.designs) {
+            let stale = if entry.stale { "(stale)" } else { "" };
+            page.heading(one_line(&format!(
+                "{} {} {stale} {}",
+                entry.id,
+                word(entry.status),
+                entry.title
+            )));
+            page.line(&entry.summary);
+        }
+        if self.left_out > 0 {
+            page.hint(format_args!("{} more did not fit; raise --token-budget", self.left_out));
+        }
+    }
+}
+
+impl Render for Tldr {
+    fn render(&self, page: &mut Page) {
+        page.line(&self.summary);
+    }
+}
+
+impl Render for Coverage {
+    fn render(&self, page: &mut Page) {
+        if let Some(message) = self.message {
+            return page.line(message);
+        }
+        let row = |name: &str, counts: &Counts| {
+            let [passing, failing, stale, linked, unlinked] =
+                [counts.passing, counts.failing, counts.stale, counts.linked, counts.unlinked]
+                    .map(|count| count.to_string());
+            [
+                name.to_owned(),
+                passing,
+                failing,
+                stale,
+                linked,
+                unlinked,
+                format!("{}%", counts.coverage_percentage),
+            ]
+        };
+        let rows = self.features.iter().map(|feature| row(&feature.feature_key.0, &feature.counts));
+        let total = (self.features.len() > 1).then(|| row("(all)", &self.totals));
+        page.table(
+            ["FEATURE", "PASSING", "FAILING", "STALE", "LINKED", "UNLINKED", "COVERED"],
+            rows.chain(total),
+        );
+        if self.features.len() > 1 && !self.suggestions.is_empty() {
+            page.hint("--feature KEY lists a feature's unlinked criteria");
+        } else if !self.suggestions.is_empty() {
+            page.heading("Unlinked");
+            let row = |gap: &coverage::Suggestion| {
+                [
+                    gap.id.to_string(),
+                    gap.criterion.clone(),
+                    gap.similar_test.clone().unwrap_or_default(),
+                ]
+            };
+            page.table(["ID", "CRITERION", "SIMILAR TEST"], self.suggestions.iter().map(row));
+        }
+        warn_of(page, &self.problems);
+    }
+}

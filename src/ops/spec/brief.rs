@@ -1,0 +1,342 @@
+//! Specs within a token budget: those for some files (`context`), or all in outline (`tldr`).
+
+use globset::Glob;
+use serde::Serialize;
+
+use super::impact::{self, Change, SHARED_WORDS};
+use super::query::{self, NO_SPECS, rounded};
+use super::room::Room;
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::ops::Context;
+use crate::spec::blocks::{Block, Blocks, Type};
+use crate::spec::board::{Board, FeatureState, ItemState};
+use crate::spec::links::{Mapping, Resolver, Sources};
+use crate::spec::model::{Feature, Inclusion, Stage, TaskProgress};
+use crate::spec::status::{Outcome, Status};
+
+pub const DEFAULT_CONTEXT: usize = 4000;
+pub const DEFAULT_TLDR: usize = 500;
+/// An empty reply takes most of this.
+pub const LEAST_CONTEXT: usize = 40;
+pub const LEAST_TLDR: usize = 10;
+/// Steering gets at most one part in this many.
+const STEERING_PARTS: usize = 4;
+/// In characters. Items are never cut.
+const LONGEST_SECTION: usize = 600;
+
+#[derive(Serialize)]
+pub struct Briefing {
+    /// Items, failures first; then tasks; then steering.
+    pub specs: Vec<Entry>,
+    pub designs: Vec<Entry>,
+    pub tldr: String,
+    pub left_out: usize,
+    pub total_tokens: usize,
+    pub token_budget: usize,
+}
+
+#[derive(Serialize)]
+pub struct Entry {
+    pub id: String,
+    pub r#type: Type,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    pub summary: String,
+    pub relevance: f64,
+    pub pinned: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+}
+
+#[derive(Serialize)]
+pub struct Tldr {
+    pub summary: String,
+}
+
+fn check_budget(budget: usize, least: usize) -> Result<()> {
+    if budget < least {
+        return Err(Error::new(
+            Code::InvalidArgument,
+            format!("no reply fits in {}", text::count(budget, "token")),
+        )
+        .hint(format!("allow {least} or more")));
+    }
+    Ok(())
+}
+
+impl Entry {
+    fn new(block: &Block, item: Option<&ItemState>, relevance: f32) -> Self {
+        let longest = if block.r#type == Type::Requirement { usize::MAX } else { LONGEST_SECTION };
+        Self {
+            id: block.id.clone(),
+            r#type: block.r#type,
+            title: block.title.clone(),
+            summary: text::shorten(&block.text, longest).into_owned(),
+            relevance: rounded(relevance),
+            pinned: block.is_pinned,
+            status: item.map(|item| item.status),
+            stale: item.is_some_and(|item| item.stale),
+            stage: Some(block.stage).filter(|stage| *stage != Stage::Current),
+        }
+    }
+}
+
+pub fn context(
+    context: &Context,
+    files: &[String],
+    token_budget: usize,
+    room: Room,
+) -> Result<Briefing> {
+    check_budget(token_budget, LEAST_CONTEXT)?;
+    let blocks = query::blocks(context)?;
+    // Only a folder needs the whole workspace read.
+    let has_folder = files.iter().any(|file| context.workspace.join(file).is_dir());
+    let scanned =
+        if has_folder { context.spec_sources.scan(&context.workspace)? } else { Sources::new() };
+    let files = impact::changed(context, &Change { files, since: None, depth: 1 }, &scanned)?;
+    let mut hits = impact::touched(
+        context,
+        &blocks,
+        &files,
+        &Mapping::read(&context.workspace)?,
+        &mut Resolver::new(&blocks),
+    )?
+    .best_first();
+    hits.retain(|&(position, ..)| blocks.list[position].r#type != Type::Knowledge);
+    hits.sort_by_key(|&(position, confidence, _)| {
+        let item = blocks.item(position);
+        let has = |test: fn(&ItemState) -> bool| item.is_some_and(test);
+        let (failed, failing) = (
+            has(|item| item.outcome == Some(Outcome::Failed)),
+            has(|item| item.status == Status::Failing),
+        );
+        (
+            !failed,
+            !failing,
+            confidence <= SHARED_WORDS,
+            !has(|item| item.stale),
+            blocks.list[position].r#type,
+        )
+    });
+    let entry = |&(position, confidence, _): &(usize, f32, String)| {
+        Entry::new(&blocks.list[position], blocks.item(position), confidence)
+    };
+    let mut entries: Vec<_> = hits.iter().map(entry).collect();
+    let tldr = if blocks.list.is_empty() {
+        NO_SPECS.to_owned()
+    } else {
+        tally(hits.iter().filter_map(|hit| blocks.item(hit.0)))
+    };
+    let mut pinned = steering(&blocks, &files);
+    let touched: std::collections::HashSet<_> = hits.iter().map(|hit| hit.0).collect();
+    let marked = blocks
+        .board
+        .items
+        .iter()
+        .zip(&blocks.list)
+        .zip(0..)
+        .filter(|((_, block), at)| block.is_pinned && !touched.contains(at));
+    pinned.extend(marked.map(|((item, block), _)| Entry::new(block, Some(item), 0.0)));
+
+    // The counts start at their largest, so that filling them in cannot lengthen the reply.
+    let wanted = entries.len() + pinned.len();
+    let mut reply = Briefing {
+        specs: Vec::new(),
+        designs: Vec::new(),
+        tldr: String::new(),
+        left_out: wanted,
+        total_tokens: token_budget,
+        token_budget,
+    };
+    let mut room = Room { tokens: token_budget, ..room };
+    room.take(&reply);
+    let failures = entries.iter().take_while(|entry| entry.status == Some(Status::Failing)).count();
+    let mut rest = entries.split_off(failures);
+    entries.retain(|entry| room.take(entry));
+    // A small budget goes on the first spec before it goes on a summary or on steering.
+    if !rest.is_empty() && room.take(&rest[0]) {
+        entries.push(rest.remove(0));
+    }
+    if room.take(&tldr) {
+        reply.tldr = tldr;
+    }
+    // Each file gets an equal part of the share, less what its other fields take.
+    let each = (room.tokens.min(room.bytes / 4) / STEERING_PARTS / pinned.len().max(1))
+        .saturating_sub(40)
+        .max(30);
+    pinned
+        .iter_mut()
+        .filter(|entry| entry.r#type == Type::Knowledge)
+        .for_each(|entry| entry.summary = within_tokens(&entry.summary, each));
+    room.fit(STEERING_PARTS, &mut pinned);
+    entries.extend(rest.into_iter().filter(|entry| room.take(entry)));
+
+    reply.left_out = wanted - entries.len() - pinned.len();
+    (reply.designs, reply.specs) =
+        entries.into_iter().chain(pinned).partition(|entry| entry.r#type == Type::Design);
+    // Twice, because the count is part of what is counted.
+    for _ in 0..2 {
+        reply.total_tokens = text::tokens(&serde_json::to_string(&reply)?);
+    }
+    Ok(reply)
+}
+
+/// The steering that applies to the files, in full.
+fn steering(blocks: &Blocks, files: &Sources) -> Vec<Entry> {
+    let matches = |pattern: &String| {
+        let Ok(glob) = Glob::new(pattern).map(|glob| glob.compile_matcher()) else { return false };
+        files.keys().any(|file| {
+            glob.is_match(file) || file.rsplit('/').next().is_some_and(|name| glob.is_match(name))
+        })
+    };
+    let texts = blocks.list.iter().filter(|block| block.r#type == Type::Knowledge);
+    let mut entries = Vec::new();
+    for (block, steering) in texts.zip(&blocks.board.specs.steering) {
+        let relevance = match &steering.inclusion {
+            Inclusion::FileMatch(patterns) if patterns.iter().any(matches) => 1.0,
+            Inclusion::Always => 0.0,
+            _ => continue,
+        };
+        entries.push(Entry {
+            summary: text::one_line(&block.text),
+            ..Entry::new(block, None, relevance)
+        });
+    }
+    entries.sort_by(|a, b| b.relevance.total_cmp(&a.relevance));
+    entries
+}
+
+fn within_tokens(text: &str, tokens: usize) -> String {
+    let mut letters = text.chars().count().min(tokens.saturating_mul(4));
+    while letters > 0 && text::tokens(&text::shorten(text, letters)) > tokens {
+        letters = letters * 9 / 10;
+    }
+    text::shorten(text, letters).into_owned()
+}
+
+/// `2/5 criteria verified, 1 failing`.
+fn tally<'a>(items: impl Iterator<Item = &'a ItemState>) -> String {
+    let criteria: Vec<_> = items.filter(|item| item.is_criterion).collect();
+    let number = |test: fn(&ItemState) -> bool| criteria.iter().filter(|item| test(item)).count();
+    let mut tally = format!(
+        "{}/{} criteria verified",
+        number(|item| item.status == Status::Verified),
+        criteria.len()
+    );
+    for (count, state) in [
+        (number(|item| item.status == Status::Failing), "failing"),
+        (number(|item| item.stale), "stale"),
+    ] {
+        if count > 0 {
+            tally += &format!(", {count} {state}");
+        }
+    }
+    tally
+}
+
+/// How much is said of each feature: characters of its purpose, and lines of its items.
+const DETAIL: [(usize, usize); 8] =
+    [(0, 0), (0, 1), (60, 1), (120, 2), (200, 4), (400, 8), (400, 20), (2000, usize::MAX)];
+
+pub fn tldr(context: &Context, token_budget: usize, room: Room) -> Result<Tldr> {
+    check_budget(token_budget, LEAST_TLDR)?;
+    let board = context.specs.board()?;
+    let written: std::collections::HashMap<_, _> =
+        board.specs.features.iter().map(|feature| (&feature.key, feature)).collect();
+    let mut features: Vec<_> = board.features.iter().collect();
+    features.sort_by_cached_key(|feature| {
+        (
+            feature.status != Status::Failing,
+            !board.items_of(feature).any(|item| item.stale),
+            feature.status,
+        )
+    });
+    let proposed: Vec<_> =
+        board.specs.features.iter().filter(|feature| feature.stage == Stage::Proposed).collect();
+    let paragraphs = |(purpose, items)| -> Vec<String> {
+        let current = features.iter().map(|state| {
+            paragraph(&board, state, written.get(&state.feature_key).copied(), purpose, items)
+        });
+        current
+            .chain(
+                proposed
+                    .iter()
+                    .map(|feature| format!("{}: proposed{}", feature.key, about(feature, purpose))),
+            )
+            .collect()
+    };
+    let heading = match features.len() + proposed.len() {
+        0 => NO_SPECS.to_owned(),
+        _ => format!("{}, {}.", text::count(features.len(), "feature"), tally(board.items.iter())),
+    };
+    let fitting = |summary: String| {
+        Some(Tldr { summary }).filter(|reply| Room { tokens: token_budget, ..room }.take(reply))
+    };
+    let whole =
+        |paragraphs: &[String]| [std::slice::from_ref(&heading), paragraphs].concat().join("\n");
+    if let Some(reply) =
+        DETAIL.iter().map_while(|&detail| fitting(whole(&paragraphs(detail)))).last()
+    {
+        return Ok(reply);
+    }
+    let lines = paragraphs(DETAIL[0]);
+    let first = |count: usize| {
+        fitting(format!("{}\n{} more left out.", whole(&lines[..count]), lines.len() - count))
+    };
+    let count = Vec::from_iter(1..lines.len()).partition_point(|&count| first(count).is_some());
+    let bare = || Tldr { summary: within_tokens(&heading, token_budget - 5) };
+    Ok(first(count).unwrap_or_else(bare))
+}
+
+fn paragraph(
+    board: &Board,
+    state: &FeatureState,
+    written: Option<&Feature>,
+    purpose: usize,
+    most_items: usize,
+) -> String {
+    let about = written.map(|feature| about(feature, purpose)).unwrap_or_default();
+    let mut paragraph =
+        format!("{}: {}, {}{about}", state.feature_key, state.status, tally(board.items_of(state)));
+    let troubled = |item: &ItemState| {
+        if item.outcome == Some(Outcome::Failed) {
+            Some("FAILING")
+        } else {
+            item.stale.then_some("stale")
+        }
+    };
+    // Requirements are listed only once every feature has had its purpose said.
+    let mut items: Vec<_> = board
+        .items_of(state)
+        .filter(|item| troubled(item).is_some() || (item.parent_id.is_none() && most_items > 2))
+        .collect();
+    items.sort_by_key(|item| (troubled(item).is_none(), item.stale));
+    for item in items.iter().take(most_items) {
+        let status = troubled(item).map_or_else(|| item.status.to_string(), str::to_owned);
+        let text = text::one_line(
+            item.title.as_deref().filter(|_| troubled(item).is_none()).unwrap_or(&item.statement),
+        );
+        paragraph +=
+            &format!("\n- {} {status}: {}", item.id, text::shorten(&text, purpose.max(100)));
+    }
+    if most_items > 0 && items.len() > most_items {
+        paragraph += &format!("\n- {} more", items.len() - most_items);
+    }
+    paragraph
+}
+
+/// `, 3/4 tasks done. Keeps carts.`
+fn about(feature: &Feature, purpose: usize) -> String {
+    let done = feature.tasks.iter().filter(|task| task.progress == TaskProgress::Done).count();
+    let tasks = if feature.tasks.is_empty() {
+        String::new()
+    } else {
+        format!(", {done}/{} tasks done", feature.tasks.len())
+    };
+    format!("{tasks}. {}", text::shorten(&feature.purpose, purpose)).trim_end().to_owned()
+}

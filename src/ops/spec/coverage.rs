@@ -1,0 +1,251 @@
+//! Which criteria have tests, and what those tests last showed.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Serialize;
+
+use super::linked::{LinkedTest, LinkedTests};
+use super::query::{self, NO_SPECS};
+use super::room::{Room, is_zero};
+use crate::base::error::Result;
+use crate::base::text;
+use crate::ops::Context;
+use crate::search;
+use crate::spec::board::ItemState;
+use crate::spec::links::{Mapping, Problem, Resolver};
+use crate::spec::model::{FeatureKey, SpecId};
+use crate::spec::status::Outcome;
+
+const TESTS_SHOWN: usize = 5;
+/// A word in the names of more tests than this tells none of them apart.
+const COMMON_WORD: usize = 50;
+
+/// Each criterion is in exactly one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Failing,
+    Stale,
+    /// A test names it, and no result is recorded.
+    Linked,
+    Passing,
+    Unlinked,
+}
+
+#[derive(Default, Serialize)]
+pub struct Counts {
+    pub total_criteria: usize,
+    /// All but the unlinked.
+    pub covered_criteria: usize,
+    pub coverage_percentage: f64,
+    pub passing: usize,
+    pub failing: usize,
+    pub stale: usize,
+    pub linked: usize,
+    pub unlinked: usize,
+}
+
+#[derive(Serialize)]
+pub struct Coverage {
+    pub overall_coverage: f64,
+    pub totals: Counts,
+    pub features: Vec<FeatureCoverage>,
+    /// The covered criteria, failing ones first.
+    pub criteria: Vec<Covered>,
+    /// The unlinked criteria.
+    pub suggestions: Vec<Suggestion>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub left_out: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+pub struct FeatureCoverage {
+    pub feature_key: FeatureKey,
+    pub name: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+#[derive(Serialize)]
+pub struct Covered {
+    pub id: SpecId,
+    pub state: State,
+    /// The first few.
+    pub tests: Vec<String>,
+    pub test_count: usize,
+}
+
+#[derive(Serialize)]
+pub struct Suggestion {
+    pub id: SpecId,
+    pub criterion: String,
+    pub suggested_test: String,
+    pub priority: String,
+    /// An unlinked test that may check it already.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub similar_test: Option<String>,
+}
+
+impl Counts {
+    fn add(&mut self, state: State) {
+        *match state {
+            State::Failing => &mut self.failing,
+            State::Stale => &mut self.stale,
+            State::Linked => &mut self.linked,
+            State::Passing => &mut self.passing,
+            State::Unlinked => &mut self.unlinked,
+        } += 1;
+        self.total_criteria += 1;
+        self.covered_criteria = self.total_criteria - self.unlinked;
+        self.coverage_percentage =
+            (self.covered_criteria * 1000 / self.total_criteria) as f64 / 10.0;
+    }
+}
+
+pub fn coverage(context: &Context, feature: Option<&str>, mut room: Room) -> Result<Coverage> {
+    let blocks = query::blocks(context)?;
+    let board = &blocks.board;
+    let only = feature.filter(|key| !key.is_empty()).map(|key| board.feature(key)).transpose()?;
+    let (sources, mapping) =
+        (context.spec_sources.scan(&context.workspace)?, Mapping::read(&context.workspace)?);
+    let mut resolver = Resolver::new(&blocks);
+    let tests = LinkedTests::new(&sources, &mapping, &mut resolver);
+    let names = TestNames::new(&tests.all);
+
+    let (mut totals, mut features, mut criteria, mut suggestions) =
+        (Counts::default(), Vec::new(), Vec::new(), Vec::new());
+    for feature in board
+        .features
+        .iter()
+        .filter(|feature| only.is_none_or(|only| only.feature_key == feature.feature_key))
+    {
+        let mut counts = Counts::default();
+        for item in board.items_of(feature).filter(|item| item.is_criterion) {
+            let own =
+                blocks.position(&item.id.0).map_or(&[][..], |position| tests.of_item(position));
+            let state = match item.outcome {
+                Some(Outcome::Failed) => State::Failing,
+                Some(Outcome::Passed) => State::Passing,
+                None if item.stale => State::Stale,
+                None if own.is_empty() => State::Unlinked,
+                None => State::Linked,
+            };
+            counts.add(state);
+            totals.add(state);
+            if state == State::Unlinked {
+                let inherited = || board.get(item.parent_id.as_ref()?)?.priority.clone();
+                suggestions.push(Suggestion::new(
+                    item,
+                    item.priority.clone().or_else(inherited),
+                    &names,
+                ));
+            } else {
+                let shown =
+                    own.iter().take(TESTS_SHOWN).map(|&test| tests.all[test].id.clone()).collect();
+                criteria.push(Covered {
+                    id: item.id.clone(),
+                    state,
+                    tests: shown,
+                    test_count: own.len(),
+                });
+            }
+        }
+        features.push(FeatureCoverage {
+            feature_key: feature.feature_key.clone(),
+            name: feature.name.clone(),
+            counts,
+        });
+    }
+    features.sort_by_key(|feature| (feature.counts.failing == 0, feature.counts.stale == 0));
+    criteria.sort_by_key(|criterion| criterion.state);
+
+    let mut problems = Vec::from_iter(resolver.problems);
+    let left_out = room.fit(2, &mut features)
+        + room.fit(6, &mut problems)
+        + room.fit(2, &mut criteria)
+        + room.fit(1, &mut suggestions);
+    let message = match left_out {
+        _ if board.features.is_empty() => Some(NO_SPECS),
+        0 => None,
+        _ => Some(
+            "The lists are cut to fit the page, and the totals are whole. Name a feature for more.",
+        ),
+    };
+    Ok(Coverage {
+        overall_coverage: totals.coverage_percentage,
+        totals,
+        features,
+        criteria,
+        suggestions,
+        problems,
+        left_out,
+        message,
+    })
+}
+
+impl Suggestion {
+    fn new(item: &ItemState, priority: Option<String>, names: &TestNames) -> Self {
+        const FILLER: [&str; 12] = [
+            "when", "then", "the", "shall", "must", "given", "if", "a", "an", "is", "and", "system",
+        ];
+        let lower = item.statement.to_lowercase();
+        let words = lower
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty() && !FILLER.contains(word));
+        let name: String = words.take(6).collect::<Vec<_>>().join("_").chars().take(60).collect();
+        Self {
+            id: item.id.clone(),
+            criterion: text::shorten(&item.statement, 300).into_owned(),
+            suggested_test: format!("test_{name}"),
+            priority: priority.unwrap_or_else(|| "normal".into()),
+            similar_test: names.most_like(&item.statement),
+        }
+    }
+}
+
+/// The unlinked tests, by the terms of their names.
+struct TestNames<'a> {
+    tests: Vec<(&'a str, usize)>,
+    by_term: HashMap<String, Vec<usize>>,
+}
+
+fn terms(text: &str) -> BTreeSet<String> {
+    search::terms(text)
+        .split_whitespace()
+        .filter(|term| !term.starts_with("test"))
+        .map(str::to_owned)
+        .collect()
+}
+
+impl<'a> TestNames<'a> {
+    fn new(all: &'a [LinkedTest]) -> Self {
+        let mut names = Self { tests: Vec::new(), by_term: HashMap::new() };
+        for (position, test) in all.iter().filter(|test| test.items.is_empty()).enumerate() {
+            let terms = terms(test.name);
+            names.tests.push((&test.id, terms.len()));
+            terms
+                .into_iter()
+                .for_each(|term| names.by_term.entry(term).or_default().push(position));
+        }
+        names.by_term.retain(|_, tests| tests.len() <= COMMON_WORD);
+        names
+    }
+
+    /// The test with most terms in the statement: at least two, and over half of its own.
+    fn most_like(&self, statement: &str) -> Option<String> {
+        let mut shared: HashMap<usize, usize> = HashMap::new();
+        for &test in terms(statement).iter().filter_map(|term| self.by_term.get(term)).flatten() {
+            *shared.entry(test).or_default() += 1;
+        }
+        let alike = shared
+            .into_iter()
+            .filter(|&(test, count)| count >= 2 && count * 2 > self.tests[test].1);
+        alike
+            .max_by_key(|&(test, count)| (count, std::cmp::Reverse(test)))
+            .map(|(test, _)| self.tests[test].0.to_owned())
+    }
+}

@@ -1,0 +1,381 @@
+//! The specs and tests that a change to some files touches.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Component, Path};
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::git;
+use super::linked::LinkedTests;
+use super::query::{self, Excerpt, NO_SPECS, rounded};
+use super::room::{Room, is_zero};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::ops::Context;
+use crate::search::{Mode, Query};
+use crate::spec::blocks::{Blocks, Type};
+use crate::spec::links::{self, MAPPING_FILE, Mapping, Naming, Problem, Resolver, Source, Sources};
+
+pub const DEFAULT_DEPTH: usize = 2;
+pub const DEEPEST: usize = 10;
+const MOST_FILES: usize = 10_000;
+
+/// Confidences. They order the kinds of evidence, and are not probabilities.
+const EXPLICIT: f32 = 1.0;
+const NAMED_PATH: f32 = 0.8;
+const NAMED_FILE: f32 = 0.7;
+const NAMED_FOLDER: f32 = 0.5;
+pub(super) const SHARED_WORDS: f32 = 0.3;
+/// What is left of a confidence after one more link.
+const STEP: f32 = 0.9;
+const WORD_MATCHES: usize = 5;
+
+pub struct Change<'a> {
+    pub files: &'a [String],
+    /// Adds the files changed since this git reference.
+    pub since: Option<&'a str>,
+    /// 1 gives specs, 2 adds their tests, 3 the other items of those tests, and so on.
+    pub depth: usize,
+}
+
+#[derive(Serialize)]
+pub struct Impact {
+    pub specs: Vec<SpecHit>,
+    pub tests: Vec<TestHit>,
+    /// References in these files that name no one item.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<Problem>,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub left_out: usize,
+    pub message: String,
+}
+
+#[derive(Serialize)]
+pub struct SpecHit {
+    #[serde(flatten)]
+    pub excerpt: Excerpt,
+    pub confidence: f64,
+    pub reason: String,
+}
+
+#[derive(Serialize)]
+pub struct TestHit {
+    pub id: String,
+    pub file: String,
+    pub line: Option<u32>,
+    pub framework: Option<&'static str>,
+    pub confidence: f64,
+    pub reason: String,
+}
+
+/// The best reason found for each position.
+#[derive(Default)]
+pub(super) struct Hits(BTreeMap<usize, (f32, String)>);
+
+impl Hits {
+    fn offer(&mut self, position: usize, confidence: f32, reason: impl FnOnce() -> String) -> bool {
+        let is_better = self.0.get(&position).is_none_or(|(known, _)| *known < confidence);
+        if is_better {
+            self.0.insert(position, (confidence, reason()));
+        }
+        is_better
+    }
+
+    fn offer_all(&mut self, positions: &[usize], confidence: f32, reason: &str) {
+        for &position in positions {
+            self.offer(position, confidence, || reason.to_owned());
+        }
+    }
+
+    pub fn best_first(self) -> Vec<(usize, f32, String)> {
+        let mut hits: Vec<_> = self
+            .0
+            .into_iter()
+            .map(|(position, (confidence, reason))| (position, confidence, reason))
+            .collect();
+        hits.sort_by(|a, b| b.1.total_cmp(&a.1));
+        hits
+    }
+
+    /// An item stands for its criteria too, and a task or a design for the items that it cites.
+    fn follow(&mut self, blocks: &Blocks, position: usize, confidence: f32, reason: &str) {
+        if !self.offer(position, confidence, || reason.to_owned()) {
+            return;
+        }
+        let block = &blocks.list[position];
+        let children = blocks
+            .item(position)
+            .into_iter()
+            .flat_map(|item| blocks.board.children(item))
+            .map(|child| &child.id);
+        for linked in children.chain(&block.links).filter_map(|id| blocks.position(&id.0)) {
+            let relation = if block.r#type == Type::Requirement { "part of" } else { "cited by" };
+            self.follow(
+                blocks,
+                linked,
+                confidence * STEP,
+                &format!("{relation} {}: {reason}", block.id),
+            );
+        }
+    }
+}
+
+/// The changed files, with what each says or, if it is deleted, last said.
+pub(super) fn changed(context: &Context, change: &Change, scanned: &Sources) -> Result<Sources> {
+    if change.files.is_empty() && change.since.is_none() {
+        return Err(Error::new(Code::NoFiles, "no files were given")
+            .hint("name the files that are changing"));
+    }
+    let since = change.since.map(|reference| git::changed_since(context, reference)).transpose()?;
+    let (commit, mut files) =
+        since.map_or((None, Vec::new()), |(commit, files)| (Some(commit), files));
+    let mut outside = Vec::new();
+    for typed in change.files {
+        match within(&context.workspace, typed) {
+            Some(folder) if context.workspace.join(&folder).is_dir() => {
+                let prefix = if folder.is_empty() { folder } else { folder + "/" };
+                let inside = scanned.range(prefix.clone()..).map(|(file, _)| file);
+                files.extend(inside.take_while(|file| file.starts_with(&prefix)).cloned());
+            }
+            Some(file) => files.push(file),
+            None => outside.push(text::shorten(typed, 200)),
+        }
+    }
+    if !outside.is_empty() {
+        let message = format!(
+            "not in the workspace {}: `{}`",
+            context.workspace.display(),
+            text::some_of(&outside, 3)
+        );
+        outside.truncate(20);
+        return Err(Error::new(Code::InvalidPaths, message)
+            .hint("give paths from the workspace's folder")
+            .details(json!({ "paths": outside })));
+    }
+    if files.len() > MOST_FILES {
+        return Err(Error::new(
+            Code::LimitExceeded,
+            format!("the change is over the limit of {MOST_FILES} files"),
+        )
+        .hint("name fewer"));
+    }
+    let commit = std::cell::LazyCell::new(|| commit.or_else(|| git::head(context)));
+    let read = |file: &str| {
+        if context.workspace.join(file).exists() {
+            return Source::read(&context.workspace, file);
+        }
+        Source::of_bytes(
+            file,
+            &commit
+                .as_ref()
+                .and_then(|commit| git::file_at(context, commit, file))
+                .unwrap_or_default(),
+        )
+    };
+    let source = |file: &String| scanned.get(file).cloned().unwrap_or_else(|| Arc::new(read(file)));
+    Ok(files.iter().map(|file| (file.clone(), source(file))).collect())
+}
+
+/// A path from the workspace. The file need not exist.
+fn within(workspace: &Path, typed: &str) -> Option<String> {
+    let typed = Some(typed.trim().replace('\\', "/"))
+        .filter(|typed| !typed.is_empty() && typed.len() <= 4096)?;
+    let path = Path::new(&typed);
+    let through_links = || {
+        let (known, real) = path
+            .ancestors()
+            .find_map(|folder| Some((folder, dunce::canonicalize(folder).ok()?)))?;
+        Some(
+            real.strip_prefix(dunce::canonicalize(workspace).ok()?)
+                .ok()?
+                .join(path.strip_prefix(known).ok()?),
+        )
+    };
+    let relative = if path.is_absolute() {
+        path.strip_prefix(workspace).ok().map(Path::to_owned).or_else(through_links)?
+    } else {
+        path.to_owned()
+    };
+    let mut parts = Vec::new();
+    for part in relative.components() {
+        match part {
+            Component::Normal(name) => parts.push(name.to_str()?),
+            Component::ParentDir => drop(parts.pop()?),
+            _ => {}
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// The blocks that the files touch directly.
+pub(super) fn touched(
+    context: &Context,
+    blocks: &Blocks,
+    files: &Sources,
+    mapping: &Mapping,
+    resolver: &mut Resolver,
+) -> Result<Hits> {
+    let mut hits = Hits::default();
+    for (file, source) in files {
+        let in_names: Vec<_> =
+            source.tests.iter().flat_map(|test| resolver.references_of(source, test)).collect();
+        let written =
+            source.references.iter().chain(&in_names).map(|reference| (reference, file.as_str()));
+        for (reference, place) in
+            written.chain(mapping.of_file(file).map(|reference| (reference, MAPPING_FILE)))
+        {
+            let reason = reference.line.map_or_else(
+                || format!("{place} links it to {file}"),
+                |line| format!("{file}:{line} refers to it"),
+            );
+            resolver
+                .resolve(reference, Some(file), place)
+                .into_iter()
+                .for_each(|item| hits.follow(blocks, item, EXPLICIT, &reason));
+        }
+        for (position, naming) in blocks.mentions().of(file) {
+            let (confidence, what) = match naming {
+                Naming::Path => (NAMED_PATH, ""),
+                Naming::Name => (NAMED_FILE, "the file name of "),
+                Naming::Folder => (NAMED_FOLDER, "a folder of "),
+            };
+            hits.follow(blocks, position, confidence, &format!("it names {what}{file}"));
+        }
+    }
+    for (position, block) in
+        blocks.list.iter().enumerate().filter(|(_, block)| files.contains_key(&block.at.file))
+    {
+        hits.offer(position, EXPLICIT, || format!("it is written in {}", block.at.file));
+    }
+    let subjects: BTreeMap<_, _> = files.keys().map(|file| (links::subject(file), file)).collect();
+    for (subject, file) in subjects
+        .into_iter()
+        .filter(|(subject, _)| !subject.trim().is_empty() && !blocks.list.is_empty())
+    {
+        let query = Query { text: subject, mode: Mode::Keyword, limit: WORD_MATCHES };
+        let found = context.spec_finder.search(blocks, &context.models, &query, |block| {
+            !block.is_legacy && block.r#type != Type::Knowledge
+        })?;
+        for (position, score) in found.results {
+            hits.offer(position, SHARED_WORDS * score, || {
+                format!("it shares words with the name of {file}")
+            });
+        }
+    }
+    Ok(hits)
+}
+
+pub fn impact(context: &Context, change: &Change, mut room: Room) -> Result<Impact> {
+    if !(1..=DEEPEST).contains(&change.depth) {
+        return Err(Error::new(Code::InvalidArgument, format!("{} is not a depth", change.depth))
+            .hint(format!("use 1 to {DEEPEST}")));
+    }
+    let blocks = query::blocks(context)?;
+    let (scanned, mapping) =
+        (context.spec_sources.scan(&context.workspace)?, Mapping::read(&context.workspace)?);
+    let files = changed(context, change, &scanned)?;
+    let mut resolver = Resolver::new(&blocks);
+    let mut specs = touched(context, &blocks, &files, &mapping, &mut resolver)?;
+    let mut problems = Vec::from_iter(std::mem::take(&mut resolver.problems));
+
+    let (linked, mut tests) =
+        (LinkedTests::new(&scanned, &mapping, &mut resolver), Hits::default());
+    for file in files.keys() {
+        tests.offer_all(linked.in_file(file), EXPLICIT, "its file is changing");
+    }
+    if change.depth >= 2 {
+        nearby_tests(&blocks, &files, &scanned, &specs, &linked, &mut tests);
+    }
+    for step in 2..=change.depth {
+        if step % 2 == 0 {
+            for (&item, (confidence, _)) in &specs.0 {
+                for &test in linked.of_item(item) {
+                    tests.offer(test, confidence * STEP, || {
+                        format!("it tests {}", blocks.list[item].id)
+                    });
+                }
+            }
+        } else {
+            for (test, (confidence, _)) in
+                tests.0.iter().map(|(&test, hit)| (&linked.all[test], hit))
+            {
+                for &item in &test.items {
+                    specs.offer(item, confidence * NAMED_FOLDER, || {
+                        format!("{} tests it too", test.id)
+                    });
+                }
+            }
+        }
+    }
+
+    let spec = |(position, confidence, reason)| SpecHit {
+        excerpt: Excerpt::of(&blocks, position),
+        confidence: rounded(confidence),
+        reason,
+    };
+    let test = |(position, confidence, reason): (usize, f32, String)| {
+        let test = &linked.all[position];
+        TestHit {
+            id: test.id.clone(),
+            file: test.file.to_owned(),
+            line: test.line,
+            framework: test.framework,
+            confidence: rounded(confidence),
+            reason,
+        }
+    };
+    let mut specs: Vec<_> = specs.best_first().into_iter().map(spec).collect();
+    let mut tests: Vec<_> = tests.best_first().into_iter().map(test).collect();
+    let found = format!(
+        "{} and {} for {}.",
+        text::count(specs.len(), "spec"),
+        text::count(tests.len(), "test"),
+        text::count(files.len(), "file")
+    );
+    let left_out = room.fit(10, &mut problems) + room.fit(3, &mut tests) + room.fit(1, &mut specs);
+    let message = match left_out {
+        _ if blocks.list.is_empty() => NO_SPECS.to_owned(),
+        0 => found,
+        _ => format!("{found} The weakest did not fit the page; ask about fewer files."),
+    };
+    Ok(Impact { specs, tests, problems, left_out, message })
+}
+
+/// Tests that no marker links: those that a touched task names, and those named after a changed file.
+fn nearby_tests(
+    blocks: &Blocks,
+    files: &Sources,
+    scanned: &Sources,
+    specs: &Hits,
+    linked: &LinkedTests,
+    tests: &mut Hits,
+) {
+    let subjects: HashMap<_, _> = files
+        .keys()
+        .map(|file| (links::subject(file), file))
+        .filter(|(subject, _)| !subject.is_empty())
+        .collect();
+    for file in scanned.keys().filter(|file| links::is_test_file(file)) {
+        let mut offer =
+            |confidence, reason: String| tests.offer_all(linked.in_file(file), confidence, &reason);
+        if let Some(changed) = subjects.get(links::subject(file)) {
+            offer(SHARED_WORDS, format!("its file is named after {changed}"));
+        }
+        let naming: BTreeSet<_> = blocks
+            .mentions()
+            .of(file)
+            .filter(|(_, naming)| *naming != Naming::Folder)
+            .map(|(position, _)| position)
+            .collect();
+        for (block, (confidence, _)) in naming
+            .iter()
+            .filter_map(|position| Some((&blocks.list[*position], specs.0.get(position)?)))
+        {
+            if block.r#type == Type::Task {
+                offer(confidence * STEP, format!("{} names its file", block.id));
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Every test in the workspace, with the items that it is linked to.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::spec::links::{MAPPING_FILE, Mapping, Resolver, Sources};
+
+pub struct LinkedTest<'a> {
+    /// `FILE::NAME`, or a key of the mapping file.
+    pub id: String,
+    pub name: &'a str,
+    pub file: &'a str,
+    pub line: Option<u32>,
+    pub framework: Option<&'static str>,
+    /// Positions on the board.
+    pub items: BTreeSet<usize>,
+}
+
+pub struct LinkedTests<'a> {
+    pub all: Vec<LinkedTest<'a>>,
+    by_item: HashMap<usize, Vec<usize>>,
+    by_file: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> LinkedTests<'a> {
+    pub fn new(sources: &'a Sources, mapping: &'a Mapping, resolver: &mut Resolver) -> Self {
+        let (mut all, mut used_keys) = (Vec::new(), BTreeSet::new());
+        for (file, source) in sources {
+            for test in &source.tests {
+                let own = resolver.references_of(source, test);
+                let mut items: BTreeSet<_> = own
+                    .iter()
+                    .flat_map(|reference| resolver.resolve(reference, Some(file), file))
+                    .collect();
+                for key in Mapping::keys_of(file, test) {
+                    let Some((key, references)) = mapping.tests.get_key_value(&key) else {
+                        continue;
+                    };
+                    used_keys.insert(key);
+                    let references = references.iter().filter(|_| own.is_empty());
+                    items.extend(references.flat_map(|reference| {
+                        resolver.resolve(reference, Some(file), MAPPING_FILE)
+                    }));
+                }
+                let id = format!("{file}::{}", test.title());
+                all.push(LinkedTest {
+                    id,
+                    name: &test.name,
+                    file,
+                    line: Some(test.line),
+                    framework: source.framework,
+                    items,
+                });
+            }
+        }
+        for (key, references) in mapping.tests.iter().filter(|(key, _)| !used_keys.contains(key)) {
+            let items = references
+                .iter()
+                .flat_map(|reference| resolver.resolve(reference, None, MAPPING_FILE))
+                .collect();
+            all.push(LinkedTest {
+                id: key.clone(),
+                name: key,
+                file: MAPPING_FILE,
+                line: None,
+                framework: None,
+                items,
+            });
+        }
+        let mut tests = Self { all, by_item: HashMap::new(), by_file: HashMap::new() };
+        for (position, test) in tests.all.iter().enumerate() {
+            tests.by_file.entry(test.file).or_default().push(position);
+            test.items
+                .iter()
+                .for_each(|&item| tests.by_item.entry(item).or_default().push(position));
+        }
+        tests
+    }
+
+    /// Positions in `all`.
+    pub fn of_item(&self, item: usize) -> &[usize] {
+        self.by_item.get(&item).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn in_file(&self, file: &str) -> &[usize] {
+        self.by_file.get(file).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,152 @@
+//! Searches items, tasks, designs and steering.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::room::{Room, is_zero};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::ops::Context;
+use crate::ops::search::MOST_RESULTS;
+use crate::search::{Mode, Query};
+use crate::spec::blocks::{Blocks, Type};
+use crate::spec::model::{FeatureKey, Kind, Stage, TaskProgress};
+use crate::spec::status::Status;
+
+pub const DEFAULT_RESULTS: usize = 10;
+/// In characters. The source and line lead to the rest.
+const LONGEST_EXCERPT: usize = 500;
+pub(super) const NO_SPECS: &str = "No specs were found in this workspace.";
+
+#[derive(Serialize)]
+pub struct Found {
+    pub results: Vec<Match>,
+    pub count: usize,
+    pub mode: Mode,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub left_out: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Match {
+    #[serde(flatten)]
+    pub excerpt: Excerpt,
+    pub score: f64,
+    pub pinned: bool,
+    pub tags: Vec<String>,
+}
+
+/// A block as a reply shows it.
+#[derive(Serialize)]
+pub struct Excerpt {
+    pub id: String,
+    pub r#type: Type,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Kind>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+    pub text: String,
+    pub source: String,
+    pub line: u32,
+    /// Of a current item.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<TaskProgress>,
+    /// Unless it is current.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub legacy: bool,
+}
+
+impl Excerpt {
+    pub(super) fn of(blocks: &Blocks, position: usize) -> Self {
+        let (block, item) = (&blocks.list[position], blocks.item(position));
+        Self {
+            id: block.id.clone(),
+            r#type: block.r#type,
+            kind: block.kind,
+            title: text::shorten(&block.title, LONGEST_EXCERPT).into_owned(),
+            text: text::shorten(&block.text, LONGEST_EXCERPT).into_owned(),
+            source: block.at.file.clone(),
+            line: block.at.line,
+            status: item.map(|item| item.status),
+            stale: item.is_some_and(|item| item.stale),
+            progress: block.progress,
+            stage: Some(block.stage).filter(|stage| *stage != Stage::Current),
+            legacy: block.is_legacy,
+        }
+    }
+}
+
+pub(super) fn blocks(context: &Context) -> Result<Arc<Blocks>> {
+    Ok(context.spec_finder.blocks(context.specs.board()?))
+}
+
+pub(super) fn rounded(score: f32) -> f64 {
+    (f64::from(score) * 100.0).round() / 100.0
+}
+
+pub fn query(
+    context: &Context,
+    text: &str,
+    top_k: usize,
+    include_legacy: bool,
+    mut room: Room,
+) -> Result<Found> {
+    Query::check(text)?;
+    if !(1..=MOST_RESULTS).contains(&top_k) {
+        return Err(Error::new(Code::InvalidArgument, format!("{top_k} results cannot be given"))
+            .hint(format!("ask for 1 to {MOST_RESULTS}")));
+    }
+    let blocks = blocks(context)?;
+    if blocks.list.is_empty() {
+        return Ok(Found {
+            results: Vec::new(),
+            count: 0,
+            mode: Mode::Keyword,
+            left_out: 0,
+            message: Some(NO_SPECS.into()),
+        });
+    }
+    let (query, passed_over) =
+        (Query { text, mode: Mode::Hybrid, limit: top_k }, std::cell::Cell::new(false));
+    let ranked = context.spec_finder.search(&blocks, &context.models, &query, |block| {
+        passed_over.set(passed_over.get() || block.is_legacy);
+        include_legacy || !block.is_legacy
+    })?;
+    let describe = |&(position, score): &(usize, f32)| {
+        let block = &blocks.list[position];
+        let own = blocks.item(position).into_iter().flat_map(|item| item.tags.clone());
+        let tags = block.feature.iter().map(FeatureKey::to_string).chain(own).collect();
+        Match {
+            excerpt: Excerpt::of(&blocks, position),
+            score: rounded(score),
+            pinned: block.is_pinned,
+            tags,
+        }
+    };
+    let mut results: Vec<_> = ranked.results.iter().map(describe).collect();
+    let left_out = room.fit(1, &mut results);
+    let message = match results.len() {
+        _ if left_out > 0 => Some("The weakest matches did not fit the page."),
+        0 if passed_over.get() => {
+            Some("Only finished tasks or archived specs match; include legacy to see them.")
+        }
+        0 => Some("No spec matches. Try fewer words, or those that the specs would use."),
+        _ => None,
+    };
+    Ok(Found {
+        count: results.len(),
+        results,
+        mode: ranked.mode,
+        left_out,
+        message: message.map(str::to_owned).or(ranked.notice),
+    })
+}

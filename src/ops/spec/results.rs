@@ -1,0 +1,190 @@
+//! Records JUnit reports as evidence.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::linked::LinkedTests;
+use super::{git, query};
+use crate::base::error::Result;
+use crate::base::text;
+use crate::ops::Context;
+use crate::spec::junit::{Case, Report};
+use crate::spec::ledger::Event;
+use crate::spec::links::{
+    Fault, Located, Locator, MAPPING_FILE, Mapping, Problem, Reference, Resolver,
+};
+use crate::spec::model::SpecId;
+use crate::spec::status::Outcome;
+
+#[derive(Default, Serialize)]
+pub struct Run {
+    pub tests: usize,
+    pub skipped: usize,
+    pub inserted: usize,
+    pub already_recorded: bool,
+    pub passed: Vec<SpecId>,
+    pub failed: Vec<SpecId>,
+    pub unknown_ids: Vec<Problem>,
+    pub ambiguous: Vec<Problem>,
+    /// Tests that ran and name no item.
+    pub unlinked_tests: Vec<String>,
+    /// Linked tests that the reports do not have.
+    pub absent_tests: Vec<String>,
+    pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<PathBuf>,
+}
+
+#[derive(Default)]
+struct Tally {
+    failing: BTreeSet<String>,
+    passing: BTreeSet<String>,
+}
+
+/// The files are one run: each item gets one event, and any failure wins.
+pub fn results(context: &Context, files: &[PathBuf]) -> Result<Run> {
+    let reports = files
+        .iter()
+        .map(|file| Report::read(&context.env.absolute(file)))
+        .collect::<Result<Vec<_>>>()?;
+    let blocks = query::blocks(context)?;
+    let (sources, mapping) =
+        (context.spec_sources.scan(&context.workspace)?, Mapping::read(&context.workspace)?);
+    let (locator, mut resolver) = (Locator::new(&sources), Resolver::new(&blocks));
+    let mut run = Run { commit: git::head(context), ..Run::default() };
+    let (mut tallies, mut present) = (BTreeMap::<usize, Tally>::new(), HashSet::new());
+    for case in reports.iter().flat_map(|report| &report.cases) {
+        let places = locator.locate(case);
+        present
+            .extend(places.iter().map(|place| format!("{}::{}", place.file, place.test.title())));
+        present.extend(Mapping::keys_of_case(case));
+        run.tests += 1;
+        let Some(outcome) = case.outcome else {
+            run.skipped += 1;
+            continue;
+        };
+        let Some(items) = items_of(case, &places, &mapping, &mut resolver) else {
+            run.unlinked_tests.push(case.label());
+            continue;
+        };
+        for item in items {
+            let tally = tallies.entry(item).or_default();
+            if outcome == Outcome::Failed { &mut tally.failing } else { &mut tally.passing }
+                .insert(case.label());
+        }
+    }
+    (run.unknown_ids, run.ambiguous) = std::mem::take(&mut resolver.problems)
+        .into_iter()
+        .partition(|problem| problem.fault == Fault::Unknown);
+    let linked = LinkedTests::new(&sources, &mapping, &mut resolver)
+        .all
+        .into_iter()
+        .filter(|test| !test.items.is_empty());
+    run.absent_tests = linked.map(|test| test.id).filter(|id| !present.contains(id)).collect();
+    // A report that proved nothing is not claimed, so it can be given again once tests are linked.
+    if tallies.is_empty() {
+        return Ok(run);
+    }
+
+    let names: Vec<_> =
+        files.iter().filter_map(|file| file.file_name()).map(|name| name.display()).collect();
+    let (source, now) = (format!("junit: {}", text::some_of(&names, 3)), Timestamp::now());
+    context.specs.write(|writer| {
+        let claims = reports
+            .iter()
+            .map(|report| writer.claim_report(report.digest))
+            .collect::<Result<Vec<_>>>()?;
+        run.already_recorded = !claims.contains(&true);
+        run.backup = writer.backup.take();
+        if run.already_recorded {
+            return Ok(run);
+        }
+        for (item, Tally { failing, passing }) in tallies {
+            let id = &blocks.board.items[item].id;
+            let outcome = if failing.is_empty() { Outcome::Passed } else { Outcome::Failed };
+            let notes = (!failing.is_empty())
+                .then(|| format!("failed: {}", text::some_of(&Vec::from_iter(&failing), 3)));
+            let tests = failing.iter().chain(passing.difference(&failing)).cloned().collect();
+            writer.record(
+                id,
+                &Event {
+                    outcome,
+                    occurred_at: now,
+                    source: Some(source.clone()),
+                    notes,
+                    tests,
+                    commit: run.commit.clone(),
+                },
+            )?;
+            if failing.is_empty() { &mut run.passed } else { &mut run.failed }.push(id.clone());
+            run.inserted += 1;
+        }
+        Ok(run)
+    })
+}
+
+/// By the first of: properties, ids in the name, markers, the mapping file. `None` if there are none.
+fn items_of(
+    case: &Case,
+    places: &[Located],
+    mapping: &Mapping,
+    resolver: &mut Resolver,
+) -> Option<Vec<usize>> {
+    let place = places.first().filter(|first| places.iter().all(|other| other.file == first.file));
+    let (file, feature) =
+        (place.map(|place| place.file), place.and_then(|place| place.test.feature.as_deref()));
+    let in_feature = |reference: Reference| Reference {
+        feature: reference.feature.or(feature.map(str::to_owned)),
+        ..reference
+    };
+    let mut reported: Vec<_> =
+        case.specs.iter().flat_map(|ids| Reference::list(ids)).map(in_feature).collect();
+    if reported.is_empty() {
+        reported = resolver.in_name(&case.name, feature);
+    }
+    if !reported.is_empty() {
+        return Some(
+            reported
+                .iter()
+                .flat_map(|reference| resolver.resolve(reference, file, &case.label()))
+                .collect(),
+        );
+    }
+
+    let mut marked = |place: &Located| {
+        let references = resolver.references_of(place.source, place.test);
+        let items = references
+            .iter()
+            .flat_map(|reference| resolver.resolve(reference, Some(place.file), place.file));
+        (!references.is_empty()).then(|| items.collect::<BTreeSet<_>>())
+    };
+    let readings: BTreeSet<_> = places.iter().map(&mut marked).collect();
+    let is_ambiguous = readings.len() > 1;
+    if let Some(items) = readings.into_iter().next().flatten().filter(|_| !is_ambiguous) {
+        return Some(items.into_iter().collect());
+    }
+
+    let keys = Mapping::keys_of_case(case)
+        .into_iter()
+        .chain(place.into_iter().flat_map(|place| Mapping::keys_of(place.file, place.test)));
+    let mapped: Vec<_> = keys.filter_map(|key| mapping.tests.get(&key)).flatten().collect();
+    if mapped.is_empty() && is_ambiguous {
+        let at: Vec<_> =
+            places.iter().map(|place| format!("{}:{}", place.file, place.test.line)).collect();
+        resolver.problems.insert(Problem {
+            fault: Fault::Ambiguous,
+            id: case.label(),
+            at: text::some_of(&at, 4),
+        });
+        return Some(Vec::new());
+    }
+    (!mapped.is_empty()).then(|| {
+        mapped
+            .iter()
+            .flat_map(|reference| resolver.resolve(reference, file, MAPPING_FILE))
+            .collect()
+    })
+}

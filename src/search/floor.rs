@@ -1,0 +1,55 @@
+//! How much a text of a strict corpus must have in common with a query.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::bm25::{Scores, may_be_unfinished, rarity};
+use super::{Key, analyze};
+use crate::base::error::Result;
+
+/// Shares of a query, in which each term weighs its rarity. This much is enough for a text.
+const ENOUGH: f32 = 0.4;
+/// When the corpus as a whole has this much, the query is on its subject and two terms are enough.
+const ON_SUBJECT: f32 = 0.7;
+/// One shared word alone can lift the cosine of unrelated sentences to about a third.
+const CLOSE: f32 = 0.4;
+
+/// The texts that hold enough of the query's terms.
+pub fn by_words(scores: &Scores, query: &str) -> Result<HashSet<Key>> {
+    let terms = analyze::terms(query);
+    let terms: BTreeSet<&str> = terms.split_whitespace().collect();
+    let mut held: HashMap<Key, (usize, f32)> = HashMap::new();
+    let (mut whole, mut known) = (0.0, 0.0);
+    for term in &terms {
+        let mut holders = scores.holders(term.as_bytes())?;
+        if holders.is_empty() && may_be_unfinished(term, terms.len()) {
+            for completion in scores.completions(term)? {
+                holders.extend(scores.holders(&completion)?);
+            }
+        }
+        let weight = rarity(holders.len().max(1) as f32, scores.documents());
+        whole += weight;
+        known += if holders.is_empty() { 0.0 } else { weight };
+        for key in holders {
+            let (count, share) = held.entry(key).or_default();
+            (*count, *share) = (*count + 1, *share + weight);
+        }
+    }
+    let is_enough = |count: usize, share: f32| {
+        share >= ENOUGH * whole
+            || count * 2 > terms.len()
+            || (count >= 2 && known >= ON_SUBJECT * whole)
+    };
+    Ok(held
+        .into_iter()
+        .filter(|&(_, (count, share))| is_enough(count, share))
+        .map(|(key, _)| key)
+        .collect())
+}
+
+/// The least cosine that shows a text to be related. The model reads English, and finds all text
+/// in another script alike.
+pub fn by_meaning(query: &str) -> f32 {
+    let letters = || query.chars().filter(|c| c.is_alphabetic());
+    let is_latin = letters().filter(char::is_ascii).count() * 5 > letters().count() * 4;
+    if is_latin { CLOSE } else { f32::INFINITY }
+}

@@ -1,0 +1,253 @@
+//! The specs as one list of texts (items, tasks, design sections and steering), and its search.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde::Serialize;
+
+use super::board::{Board, ItemState};
+use super::links::Mentions;
+use super::model::{
+    DeltaKind, Feature, FeatureKey, Inclusion, Kind, Link, Location, SpecId, Stage, TaskProgress,
+};
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::lock::hold;
+use crate::search::model::Models;
+use crate::search::{self, Corpus, Entry, Generation, Index, Key, Query, Ranked};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Type {
+    /// An item of any kind.
+    Requirement,
+    Task,
+    Design,
+    /// Steering.
+    Knowledge,
+}
+
+pub struct Block {
+    /// An item's id, `cart/task-2.1`, or else a file and line.
+    pub id: String,
+    pub r#type: Type,
+    pub kind: Option<Kind>,
+    pub feature: Option<FeatureKey>,
+    pub stage: Stage,
+    pub title: String,
+    pub text: String,
+    pub at: Location,
+    pub progress: Option<TaskProgress>,
+    /// A ticked task, or something archived, superseded or removed.
+    pub is_legacy: bool,
+    pub is_pinned: bool,
+    pub links: Vec<SpecId>,
+    pub paths: Vec<String>,
+}
+
+pub struct Blocks {
+    pub board: Arc<Board>,
+    pub list: Vec<Block>,
+    by_id: HashMap<String, usize>,
+    by_key: HashMap<Key, usize>,
+    generation: Generation,
+    mentions: OnceLock<Mentions>,
+}
+
+/// Keeps one workspace's blocks and their index between calls.
+pub struct Finder {
+    index: Index,
+    blocks: Mutex<Option<Arc<Blocks>>>,
+}
+
+impl Finder {
+    pub fn new(cache: &Path, workspace: &Path) -> Self {
+        let name = format!("{:016x}", Digest::of(workspace.as_os_str().as_encoded_bytes()).short());
+        Self { index: Index::in_memory(cache.join("specs").join(name)), blocks: Mutex::default() }
+    }
+
+    pub fn blocks(&self, board: Arc<Board>) -> Arc<Blocks> {
+        let mut cached = hold(&self.blocks);
+        cached.take_if(|blocks| !Arc::ptr_eq(&blocks.board, &board));
+        cached.get_or_insert_with(|| Arc::new(Blocks::new(board))).clone()
+    }
+
+    /// Positions in `blocks.list`, best first.
+    pub fn search(
+        &self,
+        blocks: &Blocks,
+        models: &Models,
+        query: &Query,
+        keep: impl Fn(&Block) -> bool,
+    ) -> Result<Ranked<usize>> {
+        search::rank(&[(&self.index, blocks)], models, query, |keys| {
+            let found = keys.iter().filter_map(|key| Some((*key, *blocks.by_key.get(key)?)));
+            Ok(found.filter(|&(_, position)| keep(&blocks.list[position])).collect())
+        })
+    }
+}
+
+impl Blocks {
+    fn new(board: Arc<Board>) -> Self {
+        let mut list: Vec<_> = board.items.iter().map(Block::of_item).collect();
+        list.extend(board.specs.features.iter().flat_map(Block::rest_of));
+        list.extend(board.specs.steering.iter().map(|steering| Block {
+            is_pinned: steering.inclusion == Inclusion::Always,
+            ..Block::new(Type::Knowledge, &steering.title, &steering.text, &steering.at)
+        }));
+        let keys: Vec<Key> = list.iter().map(Block::key).collect();
+        // Taken from the texts, so that new evidence leaves the index alone and vectors outlive the process.
+        let generation = Digest::of(bytemuck::cast_slice::<Key, u8>(&keys)).short().cast_signed();
+        let by_id = list
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(position, block)| (block.id.clone(), position))
+            .collect();
+        Self {
+            by_key: keys.into_iter().zip(0..).collect(),
+            by_id,
+            generation,
+            list,
+            board,
+            mentions: OnceLock::new(),
+        }
+    }
+
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.by_id.get(id).copied()
+    }
+
+    /// The current item at a position; they come first, in the board's order.
+    pub fn item(&self, position: usize) -> Option<&ItemState> {
+        self.board.items.get(position)
+    }
+
+    pub fn mentions(&self) -> &Mentions {
+        self.mentions.get_or_init(|| Mentions::new(&self.list))
+    }
+}
+
+impl Block {
+    fn new(r#type: Type, title: &str, text: &str, at: &Location) -> Self {
+        Self {
+            id: at.to_string(),
+            r#type,
+            kind: None,
+            feature: None,
+            stage: Stage::Current,
+            title: title.to_owned(),
+            text: text.to_owned(),
+            at: at.clone(),
+            progress: None,
+            is_legacy: false,
+            is_pinned: false,
+            links: Vec::new(),
+            paths: Vec::new(),
+        }
+    }
+
+    fn of_item(item: &ItemState) -> Self {
+        let at = Location {
+            file: item.file.clone().unwrap_or_default(),
+            line: item.line.unwrap_or_default(),
+        };
+        Self {
+            id: item.id.0.clone(),
+            kind: Some(item.kind),
+            feature: Some(item.feature_key.clone()),
+            is_pinned: item.tags.iter().any(|tag| tag == "pinned"),
+            ..Self::new(
+                Type::Requirement,
+                item.title.as_deref().unwrap_or_default(),
+                &item.statement,
+                &at,
+            )
+        }
+    }
+
+    /// Whatever of a feature is not on the board.
+    fn rest_of(feature: &Feature) -> impl Iterator<Item = Self> {
+        let targets =
+            |links: &[Link]| links.iter().filter_map(|link| link.target.clone()).collect();
+        let mut is_removed = false;
+        let items =
+            feature.items.iter().filter(|_| feature.stage != Stage::Current).map(move |item| {
+                // A scenario goes with the requirement before it.
+                if item.parent.is_none() {
+                    is_removed =
+                        item.delta.as_ref().is_some_and(|delta| delta.change == DeltaKind::Removed);
+                }
+                Self {
+                    id: item.id.0.clone(),
+                    kind: Some(item.kind),
+                    is_legacy: is_removed,
+                    ..Self::new(
+                        Type::Requirement,
+                        item.title.as_deref().unwrap_or_default(),
+                        &item.statement,
+                        &item.at,
+                    )
+                }
+            });
+        let tasks = feature.tasks.iter().map(move |task| Self {
+            id: task.number.as_ref().map_or_else(
+                || task.at.to_string(),
+                |number| format!("{}/task-{number}", feature.key),
+            ),
+            progress: Some(task.progress),
+            is_legacy: task.progress == TaskProgress::Done,
+            links: targets(&task.links),
+            paths: task.paths.clone(),
+            ..Self::new(Type::Task, "", &task.text, &task.at)
+        });
+        let designs = feature.designs.iter().map(move |design| Self {
+            links: targets(&design.links),
+            paths: design.paths.clone(),
+            ..Self::new(Type::Design, &design.title, &design.text, &design.at)
+        });
+        items.chain(tasks).chain(designs).map(|block| Self {
+            feature: Some(feature.key.clone()),
+            stage: feature.stage,
+            is_legacy: block.is_legacy || feature.stage == Stage::Archived,
+            ..block
+        })
+    }
+
+    /// What a search finds it by, besides its title and text.
+    fn label(&self) -> &str {
+        match &self.feature {
+            _ if self.r#type == Type::Requirement => &self.id,
+            Some(feature) => &feature.0,
+            None => "",
+        }
+    }
+
+    fn key(&self) -> Key {
+        let legacy = if self.is_legacy { "legacy" } else { "" };
+        Digest::of_parts([self.label(), &self.title, &self.text, legacy]).short()
+    }
+}
+
+impl Corpus for Blocks {
+    fn generation(&self) -> Result<Generation> {
+        Ok(self.generation)
+    }
+
+    fn keys(&self) -> Result<Vec<Key>> {
+        Ok(self.by_key.keys().copied().collect())
+    }
+
+    fn entry(&self, key: Key) -> Result<Option<Entry>> {
+        let block = self.by_key.get(&key).map(|&position| &self.list[position]);
+        Ok(block.map(|block| Entry {
+            head: block.title.clone(),
+            body: format!("{}\n{}", block.text, block.label()),
+        }))
+    }
+
+    fn is_strict(&self) -> bool {
+        true
+    }
+}

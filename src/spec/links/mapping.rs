@@ -1,0 +1,100 @@
+//! `spec-links.toml`: links for tests and files that cannot carry a marker.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use globset::{Glob, GlobSet, GlobSetBuilder};
+use serde::Deserialize;
+
+use super::markers::Reference;
+use super::source::Test;
+use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::text;
+use crate::spec::junit::Case;
+
+pub const MAPPING_FILE: &str = "spec-links.toml";
+
+pub struct Mapping {
+    /// By a test's name, its class, its file, or `CLASS::NAME` or `FILE::NAME`.
+    pub tests: BTreeMap<String, Vec<Reference>>,
+    patterns: GlobSet,
+    by_pattern: Vec<Vec<Reference>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Tables {
+    #[serde(default)]
+    tests: BTreeMap<String, Ids>,
+    #[serde(default)]
+    files: BTreeMap<String, Ids>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected an id or a list of ids; a name with dots needs quotes")]
+enum Ids {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Ids {
+    fn references(self) -> Vec<Reference> {
+        match self {
+            Self::One(ids) => Reference::list(&ids),
+            Self::Many(ids) => Reference::list(&ids.join(",")),
+        }
+    }
+}
+
+impl Mapping {
+    pub fn read(workspace: &Path) -> Result<Self> {
+        let bytes = fs_err::read(workspace.join(MAPPING_FILE)).if_found()?.unwrap_or_default();
+        text::decode(&bytes)
+            .and_then(|toml| Self::parse(&toml))
+            .map_err(|error| error.about(MAPPING_FILE))
+    }
+
+    fn parse(toml: &str) -> Result<Self> {
+        fn invalid(cause: impl ToString) -> Error {
+            Error::new(Code::InvalidConfig, cause.to_string().trim_end()).hint(
+                r#"under [tests] or [files], write lines such as "test_reload" = ["cart/1.2"]"#,
+            )
+        }
+        let Tables { tests, files } = toml_edit::de::from_str(toml).map_err(invalid)?;
+        let mut patterns = GlobSetBuilder::new();
+        for pattern in files.keys() {
+            patterns.add(Glob::new(pattern).map_err(invalid)?);
+        }
+        Ok(Self {
+            tests: tests.into_iter().map(|(name, ids)| (name, ids.references())).collect(),
+            patterns: patterns.build().map_err(invalid)?,
+            by_pattern: files.into_values().map(Ids::references).collect(),
+        })
+    }
+
+    /// The keys of `tests` that stand for a test in the source.
+    pub fn keys_of(file: &str, test: &Test) -> [String; 4] {
+        [
+            test.name.clone(),
+            file.to_owned(),
+            format!("{file}::{}", test.name),
+            format!("{file}::{}", test.title()),
+        ]
+    }
+
+    /// The keys of `tests` that stand for a test in a report.
+    pub fn keys_of_case(case: &Case) -> Vec<String> {
+        let class = &case.classname;
+        let spellings =
+            |name: &str| [name.to_owned(), format!("{class}::{name}"), format!("{class}.{name}")];
+        [&case.name, case.plain_name()]
+            .into_iter()
+            .flat_map(spellings)
+            .chain([class.clone()])
+            .collect()
+    }
+
+    pub fn of_file(&self, file: &str) -> impl Iterator<Item = &Reference> {
+        self.patterns.matches(file).into_iter().flat_map(|position| &self.by_pattern[position])
+    }
+}

@@ -1,0 +1,214 @@
+//! Turns references into current items, and keeps a list of those that name none.
+
+use std::collections::{BTreeSet, HashMap};
+
+use serde::Serialize;
+
+use super::markers::{self, Reference};
+use super::mentions::Naming;
+use super::source::{Source, Test};
+use crate::spec::blocks::{Blocks, Type};
+use crate::spec::model::Stage;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Unknown,
+    /// A bare number, with nothing to say which feature it is of.
+    Ambiguous,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Problem {
+    pub fault: Fault,
+    pub id: String,
+    /// A file and line, or a test's name.
+    pub at: String,
+}
+
+pub struct Resolver<'a> {
+    blocks: &'a Blocks,
+    /// Feature keys, by the spellings that a tag may use; `None` where one fits several.
+    features: HashMap<String, Option<&'a str>>,
+    /// Items by their ids as a function's name can hold them: `cart_1_2`.
+    identifiers: HashMap<String, usize>,
+    pub problems: BTreeSet<Problem>,
+}
+
+fn identifier(text: &str) -> String {
+    text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_")
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(blocks: &'a Blocks) -> Self {
+        let keys = || {
+            blocks
+                .board
+                .features
+                .iter()
+                .map(|feature| (feature.feature_key.0.as_str(), &feature.name))
+        };
+        let mut features = HashMap::new();
+        for (key, name) in keys() {
+            let unnumbered = key.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
+            for alias in BTreeSet::from([identifier(name), identifier(unnumbered)]) {
+                features.entry(alias).and_modify(|taken| *taken = None).or_insert(Some(key));
+            }
+        }
+        features.extend(keys().map(|(key, _)| (identifier(key), Some(key))));
+        let identifiers =
+            blocks.board.items.iter().map(|item| identifier(&item.id.0)).zip(0..).collect();
+        Self { blocks, features, identifiers, problems: BTreeSet::new() }
+    }
+
+    /// The positions of the items that a reference names. `file` is the one that it speaks for, and
+    /// `place` is where it is written.
+    pub fn resolve(
+        &mut self,
+        reference: &Reference,
+        file: Option<&str>,
+        place: &str,
+    ) -> Vec<usize> {
+        self.find(reference, file).unwrap_or_else(|fault| {
+            let at =
+                reference.line.map_or_else(|| place.to_owned(), |line| format!("{place}:{line}"));
+            self.problems.insert(Problem { fault, id: reference.written.clone(), at });
+            Vec::new()
+        })
+    }
+
+    /// The references of a test in the source: the ids in its name or, without any, its markers.
+    pub fn references_of(&self, source: &Source, test: &Test) -> Vec<Reference> {
+        let named = self.in_name(&test.title(), test.feature.as_deref());
+        if named.is_empty() {
+            return test
+                .references
+                .iter()
+                .map(|&position| source.references[position].clone())
+                .collect();
+        }
+        named
+            .into_iter()
+            .map(|reference| Reference { line: Some(test.line), ..reference })
+            .collect()
+    }
+
+    /// The ids in a test's name. Paths and versions look like ids, so a word must begin with a feature's key.
+    pub fn in_name(&self, name: &str, feature: Option<&str>) -> Vec<Reference> {
+        let mut found = Vec::new();
+        for word in markers::words(name) {
+            // A Go subtest's name follows its parent's and a slash.
+            let is_id = |word: &&str| {
+                let is_numbered = |(key, number): (&str, &str)| {
+                    self.features.contains_key(&identifier(key))
+                        && (markers::has_id_prefix(number)
+                            || number.chars().all(|c| c.is_ascii_digit() || ".-".contains(c)))
+                };
+                self.item(word).is_some()
+                    || markers::has_id_prefix(word)
+                    || word.rsplit_once('/').is_some_and(is_numbered)
+            };
+            let written =
+                [word].into_iter().chain(word.split_once('/').map(|(_, rest)| rest)).find(is_id);
+            let written = written.or_else(|| self.in_identifier(word));
+            found.extend(
+                written.map(|id| Reference {
+                    feature: feature.map(str::to_owned),
+                    ..Reference::new(id)
+                }),
+            );
+        }
+        found
+    }
+
+    /// `test_cart_1_2_reloads` names `cart/1.2`, but `test_cart_1` is too likely an accident.
+    fn in_identifier(&self, word: &str) -> Option<&'a str> {
+        const MOST_PARTS: usize = 12;
+        let lower = word.to_lowercase();
+        let parts: Vec<_> = lower.split('_').collect();
+        let is_number = |part: &str| part.parse::<u32>().is_ok();
+        let ends = (3..=parts.len()).filter(|&end| {
+            is_number(parts[end - 1]) && !parts.get(end).is_some_and(|next| is_number(next))
+        });
+        let spans = ends
+            .flat_map(|end| (end.saturating_sub(MOST_PARTS)..end - 2).map(move |start| start..end));
+        let mut items = spans
+            .filter_map(|span| self.blocks.item(*self.identifiers.get(&parts[span].join("_"))?));
+        let is_deliberate =
+            |id: &&str| id.rsplit_once('/').is_none_or(|(_, number)| !is_number(number));
+        items.find_map(|item| Some(item.id.0.as_str()).filter(is_deliberate))
+    }
+
+    fn item(&self, id: &str) -> Option<usize> {
+        self.blocks.position(id).filter(|&position| self.blocks.item(position).is_some())
+    }
+
+    fn find(&self, reference: &Reference, file: Option<&str>) -> Result<Vec<usize>, Fault> {
+        let written = reference.written.as_str();
+        if let Some(position) = self.item(written) {
+            return Ok(vec![position]);
+        }
+        let (features, number) = match written.rsplit_once('/') {
+            Some((feature, number)) => (vec![self.feature(feature)?], number),
+            None if ["AC-", "R-"].iter().any(|prefix| written.starts_with(prefix))
+                && written.matches('-').count() > 1 =>
+            {
+                return Err(Fault::Unknown);
+            }
+            None => (self.scope(reference, file)?, written),
+        };
+        let mut found = features.into_iter().filter_map(|feature| self.within(feature, number));
+        match (found.next(), found.next()) {
+            (Some(items), None) => Ok(items),
+            (None, _) => Err(Fault::Unknown),
+            _ => Err(Fault::Ambiguous),
+        }
+    }
+
+    fn feature(&self, name: &str) -> Result<&'a str, Fault> {
+        self.features.get(&identifier(name)).ok_or(Fault::Unknown)?.ok_or(Fault::Ambiguous)
+    }
+
+    /// The features that a bare number may be of.
+    fn scope(&self, reference: &Reference, file: Option<&str>) -> Result<Vec<&'a str>, Fault> {
+        if let Some(tag) = &reference.feature {
+            match self.feature(tag) {
+                Ok(feature) => return Ok(vec![feature]),
+                // A phrase is a description, but a key that is gone must not lend its numbers to another.
+                Err(fault) if !tag.contains(' ') => return Err(fault),
+                Err(_) => {}
+            }
+        }
+        let blocks = self.blocks;
+        let naming = file
+            .into_iter()
+            .flat_map(|file| blocks.mentions().of(file))
+            .filter(|(_, naming)| *naming != Naming::Folder);
+        let tasks = naming
+            .map(|(position, _)| &blocks.list[position])
+            .filter(|block| block.r#type == Type::Task && block.stage == Stage::Current);
+        let features: BTreeSet<&str> =
+            tasks.filter_map(|task| Some(task.feature.as_ref()?.0.as_str())).collect();
+        match &blocks.board.features[..] {
+            [] => Err(Fault::Unknown),
+            [only] => Ok(vec![&only.feature_key.0]),
+            _ if features.is_empty() => Err(Fault::Ambiguous),
+            _ => Ok(features.into_iter().collect()),
+        }
+    }
+
+    /// One item, or those of a range such as `2.1-2.6`.
+    fn within(&self, feature: &str, number: &str) -> Option<Vec<usize>> {
+        let item = |number: &str| self.item(&format!("{feature}/{number}"));
+        let range = |(at, dash): (usize, &str)| {
+            let (first, last) = (item(&number[..at])?, item(&number[at + dash.len()..])?);
+            let kind = self.blocks.list[first].kind;
+            (first <= last).then(|| {
+                (first..=last).filter(|&position| self.blocks.list[position].kind == kind).collect()
+            })
+        };
+        item(number)
+            .map(|position| vec![position])
+            .or_else(|| number.match_indices(['-', '–']).find_map(range))
+    }
+}
