@@ -9,6 +9,7 @@ mod client;
 mod docs;
 mod mcp;
 mod ops;
+mod project;
 mod search;
 mod skill;
 mod source;

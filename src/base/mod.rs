@@ -9,6 +9,7 @@ pub mod http;
 pub mod lock;
 pub mod memory;
 pub mod name;
+pub mod parallel;
 pub mod path;
 pub mod progress;
 pub mod settings;

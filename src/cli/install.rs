@@ -6,7 +6,8 @@ use super::page::Page;
 use super::ui::{Exit, Render, Ui};
 use crate::base::error::{Error, Result};
 use crate::base::name::Name;
-use crate::base::text::{count, one_line};
+use crate::base::parallel;
+use crate::base::text::{count, one_line, some_of};
 use crate::ops::Context;
 use crate::ops::install::{
     self, Action, Choice, InstalledSkill, Listing, Offer, Options, Plan, Report,
@@ -28,8 +29,8 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Install {
-    /// A skill's name, a repository or a folder
-    #[arg(required = true, value_name = "SOURCE")]
+    /// A skill's name, a repository or a folder [default: restore the project]
+    #[arg(value_name = "SOURCE")]
     sources: Vec<String>,
     /// Take this skill from the source, by name or folder; may be repeated
     #[arg(short, long = "skill", value_name = "NAME", conflicts_with = "all")]
@@ -38,28 +39,68 @@ pub struct Install {
     #[arg(long)]
     all: bool,
     /// Show the source's skills and install nothing
-    #[arg(long, conflicts_with_all = ["all", "skills", "rename", "force"])]
+    #[arg(long, requires = "sources", conflicts_with_all = ["all", "skills", "rename", "force"])]
     list: bool,
     /// Install under another name
     #[arg(long = "as", value_name = "NAME")]
     rename: Option<Name>,
-    /// Replace another source's skill of the same name, or one edited by hand
+    /// A version or range, as after `@`
+    #[arg(long, value_name = "RANGE", requires = "sources")]
+    version: Option<String>,
+    /// Restore exactly what spm.lock says; fail if spm.toml disagrees, and write neither
+    #[arg(long, conflicts_with = "sources")]
+    frozen: bool,
+    /// Leave out the skills that these depend on
+    #[arg(long, requires = "sources")]
+    no_deps: bool,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+#[derive(Args)]
+pub struct Overrides {
+    /// Replace another source's skill of the same name, or a hand-edited one, keeping a backup
     #[arg(short, long)]
     force: bool,
-    /// Show what would be installed
+    /// Take a skill even though it holds text that a model reads and you cannot see
+    #[arg(long)]
+    allow_hidden_text: bool,
+    /// Show what would change
     #[arg(long)]
     dry_run: bool,
 }
 
+impl Overrides {
+    pub fn options(&self) -> Options {
+        let Self { force, allow_hidden_text, dry_run } = *self;
+        Options { force, allow_hidden_text, dry_run, ..Options::default() }
+    }
+}
+
 impl Install {
-    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+    pub fn run(mut self, context: &Context, ui: &Ui) -> Result<Exit> {
+        let resolver = context.resolver()?;
+        let options = Options {
+            rename: self.rename,
+            frozen: self.frozen,
+            no_dependencies: self.no_deps,
+            ..self.overrides.options()
+        };
+        if self.sources.is_empty() {
+            return ui.show(&install::apply(context, Plan::restore(context, &resolver, options)?)?);
+        }
+        if let Some(range) = &self.version {
+            self.sources.iter_mut().for_each(|source| *source += &format!("@{range}"));
+        }
         let choice = match (self.all, self.skills) {
             (true, _) => Choice::All,
             (_, skills) if skills.is_empty() => Choice::Implied,
             (_, skills) => Choice::Named(skills),
         };
-        let offers = self.sources.iter().map(|source| Offer::fetch(context, source, &choice));
-        let offers = offers.collect::<Result<Vec<_>>>()?;
+        let offers = parallel::map(&self.sources, |source| {
+            Offer::fetch(context, &resolver, source, &choice)
+        });
+        let offers = offers.into_iter().collect::<Result<Vec<_>>>()?;
         if self.list {
             let (skills, skipped): (Vec<_>, Vec<_>) = offers
                 .iter()
@@ -75,8 +116,7 @@ impl Install {
         let chosen = chosen
             .map(|pair| pair.map(|(choice, offer)| (offer, choice)))
             .collect::<Result<Vec<_>>>()?;
-        let options = Options { rename: self.rename, force: self.force, dry_run: self.dry_run };
-        ui.show(&install::apply(context, Plan::new(context, &chosen, options)?)?)
+        ui.show(&install::apply(context, Plan::add(context, &resolver, &chosen, options)?)?)
     }
 }
 
@@ -122,7 +162,15 @@ impl Render for Report {
                 let skill = &one.skill;
                 [skill.name.to_string(), skill.version.clone().unwrap_or_default(), licence(one)]
             };
-            page.table(["NAME", "VERSION", "LICENCE"], self.installed.iter().map(row));
+            let changed: Vec<_> = self
+                .installed
+                .iter()
+                .filter(|one| one.action != Action::Unchanged)
+                .map(row)
+                .collect();
+            if !changed.is_empty() {
+                page.table(["NAME", "VERSION", "LICENCE"], changed);
+            }
             let unchanged =
                 self.installed.iter().filter(|one| one.action == Action::Unchanged).count();
             let rest = if unchanged > 0 {
@@ -147,13 +195,12 @@ impl Render for Report {
                 );
             }
         }
-        for InstalledSkill { skill, warnings, backup, .. } in &self.installed {
-            warnings
-                .iter()
-                .for_each(|warning| page.warn(format_args!("{}: {warning}", skill.name)));
-            backup.iter().for_each(|path| {
-                page.done("Kept", format_args!("your edits in {}", path.display()))
-            });
+        self.installed.iter().for_each(|one| tell_of_changes(page, one));
+        self.removed.iter().for_each(|name| {
+            page.done(if self.dry_run { "Would remove" } else { "Removed" }, name)
+        });
+        if self.installed.is_empty() && self.removed.is_empty() && self.failure.is_none() {
+            page.line("There is nothing to install.");
         }
         warn_of_skipped(page, &self.skipped);
     }
@@ -161,6 +208,30 @@ impl Render for Report {
     fn failure(&self) -> Option<Error> {
         self.failure.clone()
     }
+}
+
+/// What a person should know of a skill that has just arrived.
+pub fn tell_of_changes(page: &mut Page, one: &InstalledSkill) {
+    let name = &one.skill.name;
+    if let Some(old) = &one.replaced {
+        let commit = old.commit.as_ref().map(|commit| format!("{commit:.7}"));
+        let was =
+            [old.version.clone(), commit].into_iter().flatten().collect::<Vec<_>>().join(" at ");
+        let paths: Vec<_> = old.changes.iter().map(|change| &change.path).collect();
+        page.fields(&[
+            (&format!("  {name} was"), was),
+            ("  Changed files", some_of(&paths, 6)),
+            ("  New scripts", some_of(&old.new_scripts, 12)),
+            ("  New permissions", old.new_permissions.join(", ")),
+        ]);
+    }
+    one.warnings.iter().for_each(|warning| page.warn(format_args!("{name}: {warning}")));
+    one.findings.iter().for_each(|found| {
+        page.warn(format_args!("{name}: {}:{}: {}", found.path, found.line, found.message))
+    });
+    one.backup
+        .iter()
+        .for_each(|path| page.done("Kept", format_args!("your edits in {}", path.display())));
 }
 
 pub fn warn_of_skipped(page: &mut Page, skipped: &[Skipped]) {

@@ -8,6 +8,7 @@ mod install;
 mod model;
 mod page;
 mod progress;
+mod project;
 mod registry;
 mod search;
 mod serve;
@@ -16,6 +17,7 @@ mod spec;
 mod stats;
 mod ui;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -26,6 +28,7 @@ use tracing_subscriber::prelude::*;
 use crate::base::env::Env;
 use crate::base::error::{Code, Error, Result};
 use crate::ops::{self, Context, Setting};
+use crate::source::range::Range;
 use ui::{Exit, Ui};
 
 const FIRST_STEPS: &str = "\
@@ -97,6 +100,28 @@ enum Command {
     List,
     /// Show one skill in full
     Info { name: String },
+    /// Move skills to their newest versions within their ranges
+    Update(project::Update),
+    /// Show which skills have newer versions
+    Outdated,
+    /// Make this folder a project, whose skills a team shares
+    Init {
+        /// Skillbase's spelling; `init` always makes a project
+        #[arg(long, hide = true)]
+        project: bool,
+    },
+    /// Show why each skill is there, or what leads to one
+    Tree { name: Option<String> },
+    /// Fail if skills were edited by hand or are missing
+    Verify {
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Show a skill's hand edits
+    Diff { name: String },
+    /// Show or empty the cache
+    #[command(subcommand)]
+    Cache(project::Cache),
     /// Offer disabled skills to models again
     Enable {
         #[arg(required = true, value_name = "NAME")]
@@ -142,12 +167,26 @@ enum Command {
 
 impl Command {
     fn run(self, context: Context, ui: &Ui) -> Result<Exit> {
+        // Reading the generation finishes what a killed command left half done. A store that
+        // cannot be read is for the commands that need it to report.
+        if !matches!(self, Self::Serve(_))
+            && let Err(error) = context.library.generation()
+        {
+            tracing::debug!("{error}");
+        }
         match self {
             Self::Search(command) => command.run(&context, ui),
             Self::Install(command) => command.run(&context, ui),
             Self::Remove { names, force } => {
                 ui.show(&ops::remove::remove(&context, &names, force)?)
             }
+            Self::Update(command) => command.run(&context, ui),
+            Self::Outdated => ui.show(&ops::project::outdated::outdated(&context)?),
+            Self::Init { .. } => ui.show(&ops::project::init(&context)?),
+            Self::Tree { name } => ui.show(&ops::project::tree::tree(&context, name.as_deref())?),
+            Self::Verify { names } => ui.show(&ops::project::verify::verify(&context, &names)?),
+            Self::Diff { name } => ui.show(&ops::project::verify::diff(&context, &name)?),
+            Self::Cache(command) => command.run(&context, ui),
             Self::List => ui.show(&ops::list::list(&context)?),
             Self::Info { name } => ui.show(&ops::list::info(&context, &name)?),
             Self::Enable { names } => ui.show(&ops::remove::set_enabled(&context, &names, true)?),
@@ -171,13 +210,14 @@ impl Command {
 
 /// Runs the command in `env`'s arguments and returns the process's exit code.
 pub fn run(env: Env) -> ExitCode {
-    let cli = match Cli::try_parse_from(&env.args) {
+    let cli = match Cli::try_parse_from(with_skillbase_version(env.args.clone())) {
         Ok(cli) => cli,
         Err(error) => return usage(&env, &error).into(),
     };
     let ui = Ui::new(&env, &cli.global);
     let mut setting = Setting {
         offline: cli.global.offline,
+        global: cli.global.global,
         workspace: cli.global.workspace.clone(),
         ..Setting::default()
     };
@@ -188,6 +228,21 @@ pub fn run(env: Env) -> ExitCode {
         .and_then(|()| Context::new(env, setting))
         .and_then(|context| cli.command.run(context, &ui));
     done.unwrap_or_else(|error| ui.fail(&error)).into()
+}
+
+/// Skillbase's `add -v VERSION`. Before anything but a version, `-v` is `--verbose`.
+fn with_skillbase_version(mut args: Vec<OsString>) -> Vec<OsString> {
+    let is_version = |arg: &OsString| {
+        arg.to_str().is_some_and(|arg| {
+            arg.contains(|c: char| c.is_ascii_digit()) && arg.parse::<Range>().is_ok()
+        })
+    };
+    let installs = args.iter().position(|arg| arg == "add" || arg == "install" || arg == "i");
+    let flag = args.windows(2).position(|pair| pair[0] == "-v" && is_version(&pair[1]));
+    if let Some(flag) = flag.filter(|flag| installs.is_some_and(|command| command < *flag)) {
+        args[flag] = "--version".into();
+    }
+    args
 }
 
 /// Shows help, the version or a mistake in the arguments.

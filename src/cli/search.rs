@@ -19,6 +19,15 @@ pub struct Search {
     /// Where to look
     #[arg(long, value_enum, default_value = "all")]
     scope: Scope,
+    /// As `--scope local`
+    #[arg(long, conflicts_with_all = ["scope", "remote", "all"])]
+    local: bool,
+    /// As `--scope remote`
+    #[arg(long, conflicts_with_all = ["scope", "all"])]
+    remote: bool,
+    /// As `--scope all`
+    #[arg(long, conflicts_with = "scope")]
+    all: bool,
     /// The most results from each place
     #[arg(short = 'n', long, default_value_t = 10)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=MOST_RESULTS as i64))]
@@ -30,7 +39,13 @@ impl Search {
         let query = &self.query.join(" ");
         let request = search::Request {
             query,
-            scope: self.scope,
+            scope: if self.local {
+                Scope::Local
+            } else if self.remote {
+                Scope::Remote
+            } else {
+                self.scope
+            },
             limit: self.limit.into(),
             audience: Audience::Person,
         };

@@ -9,11 +9,16 @@ use crate::ops::reindex::Reindexed;
 use crate::ops::remove::{Removed, Switched};
 use crate::ops::skill_view::SkillView;
 use crate::skill::card::Companion;
+use crate::skill::store::Scope;
 
 impl Render for Skills {
     fn render(&self, page: &mut Page) {
         let row = |skill: &SkillView| {
-            let state = if skill.enabled { "" } else { " (disabled)" };
+            let state = match skill.scope {
+                _ if !skill.enabled => " (disabled)",
+                Scope::Project => " (project)",
+                Scope::Global => "",
+            };
             let version = skill.version.clone().unwrap_or_else(|| "-".into());
             [
                 format!("{}{state}", skill.name),

@@ -111,8 +111,11 @@ impl Shared {
         work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let shared = self.clone();
-        let working =
-            tokio::task::spawn_blocking(move || (work(&shared.session()), shared.has_changed()));
+        let working = tokio::task::spawn_blocking(move || {
+            let changed_before = shared.has_changed();
+            let done = work(&shared.session());
+            (done, changed_before || shared.session().take_change() && shared.has_changed())
+        });
         let (done, changed) = working.await.map_err(Error::internal)?;
         if changed {
             let listeners = hold(&self.listeners).clone();
@@ -127,7 +130,14 @@ impl Shared {
         done
     }
 
+    /// Also finishes any change that a killed process left half done.
     fn has_changed(&self) -> bool {
+        let session = self.session();
+        if session.context.has_gained_project()
+            && let Ok(moved) = session.moved_to(session.context.workspace.clone())
+        {
+            *hold(&self.session) = Arc::new(moved);
+        }
         let mut announced = hold(&self.announced);
         let now = self.session().context.library.generation();
         now.is_ok_and(|now| announced.replace(now).is_some_and(|before| before != now))

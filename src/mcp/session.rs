@@ -1,6 +1,7 @@
 //! What the server knows of one client.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
@@ -24,6 +25,8 @@ pub struct Session {
     /// The generation that the client's instructions describe.
     briefed: OnceLock<Generation>,
     loaded: Mutex<Vec<LoadedSkill>>,
+    /// Set by a tool that changed the skills, so that the change is announced at once.
+    pub(super) changed: AtomicBool,
     embedding: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -45,6 +48,7 @@ impl Session {
             sets,
             briefed: OnceLock::new(),
             loaded: Mutex::default(),
+            changed: false.into(),
             embedding: Mutex::default(),
         }
     }
@@ -57,6 +61,10 @@ impl Session {
             self.sets.clone(),
         );
         Ok(Self { briefed: self.briefed.clone(), loaded: self.loaded().into(), ..moved })
+    }
+
+    pub(super) fn take_change(&self) -> bool {
+        self.changed.swap(false, Ordering::Relaxed)
     }
 
     pub(super) fn offers(&self, set: Set) -> bool {

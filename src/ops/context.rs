@@ -9,6 +9,7 @@ use crate::base::http::Http;
 use crate::base::progress::{Progress, Silent};
 use crate::base::settings::Settings;
 use crate::docs::Documents;
+use crate::project;
 use crate::search::model::Models;
 use crate::search::{Corpus, Index};
 use crate::skill::feedback::Feedback;
@@ -27,13 +28,21 @@ pub struct Setting {
     pub offline: bool,
     /// Whether a person is at a terminal.
     pub interactive: bool,
+    /// Ignore any project.
+    pub global: bool,
     pub workspace: Option<PathBuf>,
     pub progress: Arc<dyn Progress>,
 }
 
 impl Default for Setting {
     fn default() -> Self {
-        Self { offline: false, interactive: false, workspace: None, progress: Arc::new(Silent) }
+        Self {
+            offline: false,
+            interactive: false,
+            global: false,
+            workspace: None,
+            progress: Arc::new(Silent),
+        }
     }
 }
 
@@ -46,6 +55,9 @@ pub struct Context {
     pub workspace: PathBuf,
     /// Whether the user named it, as opposed to spm having been started there.
     pub workspace_is_named: bool,
+    global: bool,
+    /// The folder of the `spm.toml` that governs the workspace.
+    pub project: Option<PathBuf>,
     pub progress: Arc<dyn Progress>,
     pub http: Http,
     pub models: Models,
@@ -65,7 +77,13 @@ impl Context {
         let workspace = setting.workspace.as_deref().or_else(|| from_variable().map(Path::new));
         let workspace_is_named = workspace.is_some();
         let workspace = env.absolute(workspace.unwrap_or(&env.cwd));
+        let project = if setting.global { None } else { project::find(&workspace) };
+        let project_store =
+            project.iter().map(|root| Store::new(root.join(project::STORE), Scope::Project));
+        let stores = project_store.chain([Store::new(dirs.data.clone(), Scope::Global)]).collect();
         Ok(Self {
+            global: setting.global,
+            project,
             offline: setting.offline,
             interactive: setting.interactive,
             documents: Documents::new(&dirs, &workspace),
@@ -77,7 +95,7 @@ impl Context {
             progress: setting.progress,
             http: Http::new(setting.offline),
             models: Models::new(&env, &dirs),
-            library: Library::new(vec![Store::new(dirs.data.clone(), Scope::Global)], &dirs.cache),
+            library: Library::new(stores, &dirs.cache),
             feedback: Feedback::new(&dirs.data),
             catalogues: Catalogues::new(&dirs.cache),
             dirs,
@@ -87,9 +105,21 @@ impl Context {
 
     /// The same run, in a workspace that a client offered.
     pub fn moved_to(&self, workspace: PathBuf) -> Result<Self> {
-        let setting =
-            Setting { offline: self.offline, workspace: Some(workspace), ..Setting::default() };
-        Ok(Self { workspace_is_named: false, ..Self::new(self.env.clone(), setting)? })
+        let setting = Setting {
+            offline: self.offline,
+            global: self.global,
+            workspace: Some(workspace),
+            ..Setting::default()
+        };
+        Ok(Self {
+            workspace_is_named: self.workspace_is_named,
+            ..Self::new(self.env.clone(), setting)?
+        })
+    }
+
+    /// Whether `spm init` has since made the workspace a project.
+    pub fn has_gained_project(&self) -> bool {
+        self.project.is_none() && !self.global && project::find(&self.workspace).is_some()
     }
 
     /// Every search index, with what it is derived from.
@@ -116,7 +146,7 @@ impl Context {
         Registry::all(&self.env, &self.config_file())
     }
 
-    pub fn resolver<'a>(&'a self, registries: &'a [Registry]) -> Resolver<'a> {
-        Resolver { access: self.access(), registries, catalogues: &self.catalogues }
+    pub fn resolver(&self) -> Result<Resolver<'_>> {
+        Ok(Resolver::new(self.access(), self.registries()?, &self.catalogues))
     }
 }

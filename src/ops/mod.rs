@@ -12,6 +12,7 @@ pub mod list;
 pub mod load;
 pub mod model;
 pub mod native;
+pub mod project;
 pub mod registry;
 pub mod reindex;
 pub mod remove;

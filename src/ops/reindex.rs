@@ -14,6 +14,7 @@ use crate::skill::card::Card;
 use crate::skill::listing::Listing;
 use crate::skill::origin::{Origin, Place};
 use crate::skill::store::{Edit, Receipt, Store};
+use crate::skill::wanted::Wanted;
 use crate::source::discover::Skipped;
 
 #[derive(Default, Serialize)]
@@ -94,7 +95,10 @@ fn current(
         return Ok((Receipt { card, ..known }, listing));
     }
     // This folder may be the only copy, so every file of it counts as the user's own.
-    let origin = Origin { place: Place::Folder { path: folder.to_owned() }, registry: None };
+    let origin = Origin::from(Place::Folder { path: folder.to_owned() });
     let digest = Listing::scan(folder)?.digest();
-    Ok((Receipt { card, origin, digest, installed_at: Timestamp::now() }, Listing::default()))
+    Ok((
+        Receipt { card, origin, wanted: Some(Wanted::Own), digest, installed_at: Timestamp::now() },
+        Listing::default(),
+    ))
 }

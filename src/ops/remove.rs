@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Context;
-use super::install::hand_edited;
+use super::install::{self, Options, Plan};
 use super::skill_view::SkillView;
 use crate::base::error::Result;
 use crate::base::name::Name;
@@ -21,23 +21,14 @@ pub struct Removed {
 
 /// Removes all of the skills or, if one is unknown or hand-edited, none.
 pub fn remove(context: &Context, typed: &[String], force: bool) -> Result<Removed> {
-    let skills = find_all(context, typed)?;
-    let store = context.library.target();
-    let lock = store.lock()?;
-    let (mut edits, mut report) =
-        (Vec::new(), Removed { removed: Vec::new(), backups: Vec::new() });
-    for name in skills.iter().map(Installed::name) {
-        let changes = store.edits(name)?;
-        if !changes.is_empty() && !force {
-            return Err(hand_edited(name, &changes));
-        }
-        let backup = (!changes.is_empty()).then(|| lock.backup_path(name));
-        report.removed.push(name.clone());
-        report.backups.extend(backup.clone());
-        edits.push(Edit::Remove { name: name.clone(), backup });
-    }
-    lock.apply(edits, &store.staging()?)?;
-    Ok(report)
+    let plan = Plan::remove(
+        context,
+        &context.resolver()?,
+        typed,
+        Options { force, ..Options::default() },
+    )?;
+    let install::Report { removed, backups, .. } = install::apply(context, plan)?;
+    Ok(Removed { removed, backups })
 }
 
 #[derive(Serialize)]

@@ -31,13 +31,18 @@ pub struct SkillView {
     pub source_path: Option<RelPath>,
     pub commit: Option<String>,
     pub digest: Digest,
+    /// It is here only because another skill needs it.
+    pub dependency: bool,
+    /// The version that ranges are matched against, which a git tag may have given.
+    #[serde(skip)]
+    pub release: Option<String>,
     pub installed_at: Timestamp,
 }
 
 impl SkillView {
     /// The name, and the version if there is one.
     pub fn title(&self) -> String {
-        self.version
+        self.release
             .as_ref()
             .map_or(self.name.to_string(), |version| format!("{} {version}", self.name))
     }
@@ -51,7 +56,8 @@ impl SkillView {
 
 impl From<Installed> for SkillView {
     fn from(skill: Installed) -> Self {
-        let Receipt { card, origin, digest, installed_at } = skill.receipt;
+        let release = skill.receipt.version().map(str::to_owned);
+        let Receipt { card, origin, wanted, digest, installed_at } = skill.receipt;
         Self {
             trigger: card.trigger(),
             name: card.name,
@@ -71,6 +77,8 @@ impl From<Installed> for SkillView {
             commit: origin.commit().map(str::to_owned),
             registry: origin.registry,
             digest,
+            dependency: wanted.is_none(),
+            release,
             installed_at,
         }
     }

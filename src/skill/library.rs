@@ -54,8 +54,8 @@ impl Library {
     pub fn get_all(&self, names: &[&Name]) -> Result<HashMap<Name, Installed>> {
         let mut found = HashMap::new();
         for store in self.stores() {
-            for skill in store.with_names(names)? {
-                found.entry(skill.name().clone()).or_insert(skill);
+            for (name, skill) in store.by_name(names)? {
+                found.entry(name).or_insert(skill);
             }
         }
         Ok(found)
@@ -63,7 +63,6 @@ impl Library {
 
     /// The skill that a typed name means: the name, its slug, or `author/name`.
     pub fn find(&self, typed: &str, audience: Audience) -> Result<Installed> {
-        self.generation()?;
         let named = |text| Name::slug(text).map_or(Ok(None), |name| self.get(&name));
         if let Some(skill) = named(typed)? {
             return Ok(skill);
@@ -94,7 +93,6 @@ impl Library {
 
     /// Every skill that is not hidden by another, by name.
     pub fn all(&self) -> Result<Vec<Installed>> {
-        self.generation()?;
         let mut skills = self.stores().map(Store::all).collect::<Result<Vec<_>>>()?.concat();
         skills.sort_by(|a, b| a.name().cmp(b.name()));
         skills.dedup_by(|later, first| later.name() == first.name());

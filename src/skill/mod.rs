@@ -15,4 +15,5 @@ pub mod pages;
 pub mod patterns;
 pub mod store;
 pub mod trigger;
+pub mod wanted;
 mod yaml;

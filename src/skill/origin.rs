@@ -14,6 +14,10 @@ pub struct Origin {
     pub place: Place,
     /// The registry that named the place, if one did.
     pub registry: Option<Name>,
+    /// The `name` or `author/name` that the registry was asked for.
+    pub package: Option<String>,
+    /// Set when a git tag, and not the skill itself, gave the version.
+    pub tag_version: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,6 +26,8 @@ pub enum Place {
     Builtin {
         path: RelPath,
     },
+    /// Wherever the registry has it; a lock does not record a registry's own layout.
+    Registry,
     /// The skill's own folder, with links resolved.
     Folder {
         path: PathBuf,
@@ -36,13 +42,20 @@ pub enum Place {
     },
 }
 
-impl Origin {
-    pub fn same_registry(&self, other: &Self) -> bool {
-        self.registry.is_some() && self.registry == other.registry
+impl From<Place> for Origin {
+    fn from(place: Place) -> Self {
+        Self { place, registry: None, package: None, tag_version: None }
     }
+}
 
-    /// Whether both are the same folder, perhaps at different commits.
-    pub fn same_place(&self, other: &Self) -> bool {
+impl Origin {
+    /// Whether both are one skill, perhaps at different versions. A registry may move a skill
+    /// between versions, so there its name identifies it.
+    pub fn is_same_skill(&self, other: &Self) -> bool {
+        let name = |origin: &Self| origin.package.as_deref()?.rsplit('/').next().map(str::to_owned);
+        if self.registry.is_some() && other.registry.is_some() {
+            return self.registry == other.registry && name(self) == name(other);
+        }
         match (&self.place, &other.place) {
             (Place::Git { url, path, .. }, Place::Git { url: other_url, path: other_path, .. }) => {
                 path == other_path && repository(url) == repository(other_url)
@@ -75,7 +88,7 @@ impl Origin {
 }
 
 /// Host and path, which the HTTPS and SSH spellings of a repository share.
-fn repository(url: &str) -> String {
+pub(super) fn repository(url: &str) -> String {
     let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
     let rest = rest.split_once('@').filter(|(user, _)| !user.contains('/')).map_or(rest, |s| s.1);
     let rest = rest.trim_end_matches('/').trim_end_matches(".git").replacen(':', "/", 1);
@@ -86,6 +99,7 @@ impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.place {
             Place::Builtin { .. } => f.write_str("builtin"),
+            Place::Registry => f.write_str(self.registry.as_ref().map_or("", Name::as_str)),
             Place::Folder { path } => path.display().fmt(f),
             Place::Git { url, .. } => f.write_str(url),
         }

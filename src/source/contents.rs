@@ -1,12 +1,11 @@
 //! The files that make up one skill, with links turned into copies, within the limits.
 
 use super::discover::Candidate;
-use super::tree::{self, Kind, Tree};
+use super::tree::{self, File, Kind, Tree};
 use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::skill::limits::{self, FILE_BYTES, FOLDER_DEPTH, SKILL_BYTES, SKILL_FILES};
 use crate::skill::listing::{FileState, Listing};
-use crate::skill::store::StagedFolder;
 
 #[derive(Default)]
 pub struct Contents {
@@ -95,12 +94,12 @@ impl Contents {
         Ok(())
     }
 
-    /// Reads every file and, unless this is a dry run, writes it to `staged`.
+    /// Reads every file and hands it to `each`.
     pub fn copy(
         &self,
         tree: &dyn Tree,
         skill: &Candidate,
-        staged: Option<&StagedFolder>,
+        mut each: impl FnMut(&RelPath, &File) -> Result<()>,
     ) -> Result<Listing> {
         let (mut listing, mut bytes) = (Listing::default(), 0);
         for (path, source) in &self.files {
@@ -115,9 +114,7 @@ impl Contents {
             if bytes > SKILL_BYTES {
                 return Err(limits::too_large("the skill", SKILL_BYTES));
             }
-            if let Some(staged) = staged {
-                staged.write(path, &file.bytes, file.executable)?;
-            }
+            each(path, file)?;
             listing.0.insert(path.clone(), FileState::of(&file.bytes, file.executable));
         }
         Ok(listing)

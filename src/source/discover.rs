@@ -1,6 +1,8 @@
 //! Finds every skill in a source. Walking the whole tree covers every layout, and plugin
 //! manifests often leave skills out, so they are not consulted.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -37,7 +39,7 @@ pub struct Skipped {
 
 #[derive(Default)]
 pub struct Discovery {
-    pub skills: Vec<Candidate>,
+    pub skills: Vec<Arc<Candidate>>,
     pub skipped: Vec<Skipped>,
 }
 
@@ -103,7 +105,7 @@ pub fn discover(source: &Source) -> Result<Discovery> {
     let read: Vec<_> = located.par_iter().map(|skill| read(source, skill)).collect();
     for (skill, read) in located.into_iter().zip(read) {
         match read {
-            Ok(candidate) => discovery.skills.push(candidate),
+            Ok(candidate) => discovery.skills.push(candidate.into()),
             Err(error) if error.code == Code::GitFailed => return Err(error),
             Err(error) => discovery.skipped.push(Skipped::new(skill.path, error)),
         }

@@ -1,9 +1,11 @@
 //! Where skills come from: references, folders, git and registries.
 
+pub mod cache;
 pub mod catalogue;
 pub mod contents;
 pub mod discover;
 pub mod git;
+pub mod opened;
 pub mod range;
 pub mod reference;
 pub mod registry;
@@ -11,6 +13,7 @@ pub mod resolve;
 pub mod tree;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::base::env::Env;
 use crate::base::error::{Code, Error, Result};
@@ -33,8 +36,9 @@ pub struct Access<'a> {
 }
 
 /// A source's files, ready to be read.
+#[derive(Clone)]
 pub struct Source {
-    pub tree: Box<dyn Tree>,
+    pub tree: Arc<dyn Tree>,
     /// The part of the tree that was asked for.
     pub start: RelPath,
     /// Set when the reference points at one skill, so that those nested in it raise no question.
@@ -85,18 +89,23 @@ impl Source {
             commit: repository.commit().to_owned(),
         };
         let source = Self::new(repository, found.url.repository_name().to_owned(), place);
-        Ok(Self { names_one_skill: !found.path.is_root(), start: found.path, ..source })
+        Ok(source.starting_at(found.path))
     }
 
     fn new(tree: impl Tree + 'static, root_name: String, place: Place) -> Self {
-        let root = Origin { place, registry: None };
+        let root = place.into();
         Self {
-            tree: Box::new(tree),
+            tree: Arc::new(tree),
             start: RelPath::default(),
             names_one_skill: false,
             root_name,
             root,
         }
+    }
+
+    /// The same repository, with another part of it asked for.
+    pub fn starting_at(self, start: RelPath) -> Self {
+        Self { names_one_skill: !start.is_root(), start, ..self }
     }
 
     pub fn in_registry(mut self, registry: &Name) -> Self {
@@ -110,6 +119,7 @@ impl Source {
         match &mut origin.place {
             Place::Builtin { path } | Place::Git { path, .. } => *path = folder.clone(),
             Place::Folder { path } => *path = folder.under(path),
+            Place::Registry => {}
         }
         origin
     }

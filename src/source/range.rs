@@ -2,17 +2,23 @@
 //! means `^1.2.3` and `||` is an error.
 
 use std::fmt;
+use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::str::FromStr;
 
-use semver::{Comparator, Version, VersionReq};
+use semver::{Comparator, Op, Prerelease, Version};
 
 use crate::base::error::{Code, Error, Result};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Range {
     written: String,
-    alternatives: Vec<VersionReq>,
+    pub bounds: Bounds,
 }
+
+pub type Bounds = pubgrub::Ranges<Version>;
+
+/// Stands for the version of a skill that states none.
+pub const UNVERSIONED: Version = Version::new(0, 0, 0);
 
 /// Reads a version as skills write them: `1.10` is 1.10.0, and `v2` is 2.0.0.
 pub fn version(text: &str) -> Option<Version> {
@@ -22,18 +28,62 @@ pub fn version(text: &str) -> Option<Version> {
     format!("{numbers}{padding}{suffix}").parse().ok()
 }
 
+/// The version that ranges are matched against.
+pub fn release(written: Option<&str>) -> Version {
+    let version = written.and_then(version).unwrap_or(UNVERSIONED);
+    Version { build: semver::BuildMetadata::EMPTY, ..version }
+}
+
+/// The version in a tag such as `v1.2.0` or, given a skill's name, `pdf-v1.2.0`, `pdf@1.2.0` or `pdf/v1.2.0`.
+pub fn tag_version(tag: &str, skill: &str) -> Option<Version> {
+    let rest = if skill.is_empty() {
+        tag
+    } else {
+        tag.strip_prefix(skill)?.strip_prefix(['-', '@', '/'])?
+    };
+    // A bare number or a date is not a version.
+    let is_version = rest.starts_with(['v', 'V']) || rest.split('-').next()?.contains('.');
+    version(rest).filter(|_| is_version).map(|_| release(Some(rest)))
+}
+
+/// With no range, every version.
+pub fn bounds(range: Option<&str>) -> Result<Bounds> {
+    range.map_or(Ok(Bounds::full()), |range| Ok(range.parse::<Range>()?.bounds))
+}
+
+/// The first of the highest within `bounds`. As with npm, a pre-release counts only where the
+/// range names one of the same version; or where there is no range and nothing else.
+pub fn highest<'a, T>(
+    items: &'a [T],
+    version: impl Fn(&T) -> Version,
+    bounds: &Bounds,
+) -> Option<&'a T> {
+    let names_its_like = |version: &Version| {
+        bounds.iter().any(|(low, _)| match low {
+            Included(low) | Excluded(low) => {
+                !low.pre.is_empty()
+                    && (low.major, low.minor, low.patch)
+                        == (version.major, version.minor, version.patch)
+            }
+            Unbounded => false,
+        })
+    };
+    let within = items
+        .iter()
+        .rev()
+        .map(|item| (version(item), item))
+        .filter(|(version, _)| bounds.contains(version));
+    let ranked = within.map(|(version, item)| {
+        ((version.pre.is_empty() || names_its_like(&version), version), item)
+    });
+    let ((is_fit, _), item) = ranked.max_by(|a, b| a.0.cmp(&b.0))?;
+    (is_fit || *bounds == Bounds::full()).then_some(item)
+}
+
 impl Range {
-    pub fn is_any(&self) -> bool {
-        self.alternatives.iter().any(|alternative| alternative.comparators.is_empty())
-    }
-
-    pub fn matches(&self, version: &Version) -> bool {
-        self.alternatives.iter().any(|alternative| alternative.matches(version))
-    }
-
-    /// Whether a skill with this `version` field will do. One without a version suits only `*`.
-    pub fn accepts(&self, written: Option<&str>) -> bool {
-        self.is_any() || written.and_then(version).is_some_and(|version| self.matches(&version))
+    /// Whether text given as a git ref is a range: no ref can start so.
+    pub fn is_meant_by(reference: &str) -> bool {
+        reference.starts_with(['^', '~', '>', '<', '=', '*']) || reference.starts_with("semver:")
     }
 }
 
@@ -42,15 +92,16 @@ impl FromStr for Range {
 
     fn from_str(text: &str) -> Result<Self> {
         let alternatives =
-            text.split("||").map(alternative).collect::<Option<_>>().ok_or_else(|| {
+            text.split("||").map(alternative).collect::<Option<Vec<_>>>().ok_or_else(|| {
                 Error::new(Code::InvalidArgument, format!("`{text}` is not a version range"))
                     .hint("write one such as 1.2.3, ^1.2, ~1.2.3, '>=1 <2' or '1 || 2'")
             })?;
-        Ok(Self { written: text.trim().to_owned(), alternatives })
+        let bounds = alternatives.iter().fold(Bounds::empty(), |all, one| all.union(one));
+        Ok(Self { written: text.trim().to_owned(), bounds })
     }
 }
 
-fn alternative(text: &str) -> Option<VersionReq> {
+fn alternative(text: &str) -> Option<Bounds> {
     let text = match text.split_once(" - ") {
         Some((low, high)) => format!(">={low} <={high}"),
         None => text.replace(',', " "),
@@ -65,7 +116,37 @@ fn alternative(text: &str) -> Option<VersionReq> {
             comparators.extend(comparator(std::mem::take(&mut operator), bound)?);
         }
     }
-    operator.is_empty().then_some(VersionReq { comparators })
+    operator.is_empty().then(|| {
+        comparators.iter().fold(Bounds::full(), |all, one| all.intersection(&interval(one)))
+    })
+}
+
+fn interval(comparator: &Comparator) -> Bounds {
+    let Comparator { op, major, minor, patch, pre } = comparator.clone();
+    let low = Version { pre, ..Version::new(major, minor.unwrap_or(0), patch.unwrap_or(0)) };
+    // The first version, pre-releases included, that differs in one of the first `parts` numbers.
+    let past = |parts| {
+        let version = match parts {
+            1 => Version::new(major.saturating_add(1), 0, 0),
+            2 => Version::new(major, low.minor.saturating_add(1), 0),
+            _ => Version::new(major, low.minor, low.patch.saturating_add(1)),
+        };
+        Version { pre: Prerelease::new("0").unwrap_or_default(), ..version }
+    };
+    let given = 1 + usize::from(minor.is_some()) + usize::from(patch.is_some());
+    let leading_zeros = [major, low.minor].iter().take_while(|part| **part == 0).count();
+    match op {
+        Op::GreaterEq => Bounds::higher_than(low.clone()),
+        Op::Less => Bounds::strictly_lower_than(low.clone()),
+        Op::Greater if given == 3 => Bounds::strictly_higher_than(low.clone()),
+        Op::Greater => Bounds::higher_than(Version { pre: Prerelease::EMPTY, ..past(given) }),
+        Op::LessEq if given == 3 => Bounds::lower_than(low.clone()),
+        Op::LessEq => Bounds::strictly_lower_than(past(given)),
+        Op::Tilde => Bounds::between(low.clone(), past(given.min(2))),
+        Op::Caret => Bounds::between(low.clone(), past(given.min(leading_zeros + 1))),
+        _ if given == 3 => Bounds::singleton(low.clone()),
+        _ => Bounds::between(low.clone(), past(given)),
+    }
 }
 
 /// `Some(None)` for a bound that every version meets.
@@ -109,10 +190,23 @@ mod tests {
             ("^1 || ^3", "3.1.0", "2.0.0"),
             ("^1.0.0", "1.1.0", "1.1.0-beta.1"),
         ] {
-            let parsed: Range = range.parse().unwrap();
-            assert!(parsed.accepts(Some(inside)) && !parsed.accepts(Some(outside)), "{range}");
+            let bounds = bounds(Some(range)).unwrap();
+            let accepts = |version: &str| {
+                highest(&[version], |version| release(Some(*version)), &bounds).is_some()
+            };
+            assert!(accepts(inside) && !accepts(outside), "{range}");
         }
-        assert!("*".parse::<Range>().unwrap().accepts(None));
         assert!(["main", ">=", "^^1", "1.2.3.4"].iter().all(|text| text.parse::<Range>().is_err()));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::base::seeded())]
+        #[test]
+        fn intervals_agree_with_the_semver_crate(text in "(=|<|<=|>|>=|~|\\^)[0-2](\\.[0-2]){0,2}") {
+            let (ours, theirs) = (bounds(Some(&text)).unwrap(), semver::VersionReq::parse(&text).unwrap());
+            for version in (0..64).map(|n| Version::new(n / 16, n / 4 % 4, n % 4)) {
+                proptest::prop_assert_eq!(ours.contains(&version), theirs.matches(&version), "{}", version);
+            }
+        }
     }
 }

@@ -64,13 +64,21 @@ impl Reference {
         } else if let Some(package) =
             fragment.map_or_else(|| Package::parse(location), |_| Ok(None))?
         {
-            let github = shorthand("github.com", location, text).ok().filter(|(_, s)| s.is_none());
-            return Ok(Self::Package { package, github: github.map(|(source, _)| source) });
+            let github = shorthand("github.com", location, text).ok();
+            let github =
+                github.map(|(source, _)| GitSource { range: package.range.clone(), ..source });
+            return Ok(Self::Package { package, github });
         } else {
             shorthand("github.com", location, text)?
         };
         if fragment.is_some() && fragment_skill.is_none() || !reference.is_empty() {
-            source = source.at(reference)?;
+            source = match Range::is_meant_by(reference) {
+                true => GitSource {
+                    range: Some(reference.trim_start_matches("semver:").parse()?),
+                    ..source
+                },
+                false => source.at(reference)?,
+            };
         }
         Ok(Self::Git { source, skill: fragment_skill.or(skill).map(str::to_owned) })
     }
@@ -97,6 +105,17 @@ impl Package {
         };
         let slug = |part| Name::slug(part).ok_or_else(|| invalid(text, "is not a skill's name"));
         Ok(Some(Self { author: author.map(slug).transpose()?, name: slug(name)?, range }))
+    }
+}
+
+impl std::str::FromStr for Package {
+    type Err = Error;
+
+    /// Without a range.
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(text)?
+            .filter(|package| package.range.is_none())
+            .ok_or_else(|| invalid(text, "is not `name` or `author/name`"))
     }
 }
 
@@ -209,7 +228,7 @@ mod tests {
             ("docx", "docx||"),
             ("docx@^1.2", "docx|^1.2|"),
             ("Acme/My.Skills", "acme/my-skills||https://github.com/Acme/My.Skills"),
-            ("a/b@1.2.3", "a/b|1.2.3|"),
+            ("a/b@1.2.3", "a/b|1.2.3|https://github.com/a/b"),
             ("a/b@pdf", "https://github.com/a/b|||pdf"),
             ("a/b@3d-print", "https://github.com/a/b|||3d-print"),
             ("a/b#v1", "https://github.com/a/b|v1||"),

@@ -1,57 +1,268 @@
-//! Looks a package up in the registries, in order.
+//! Finds the skill that was asked for: in the registries, in order, or in a repository or folder.
 //!
 //! An unreachable registry stops the search. Going on to the next is how a public package comes
 //! to replace a private one.
 
+use std::path::Path;
+use std::sync::Arc;
+
+use semver::Version;
+
 use super::catalogue::{Catalogues, Freshness};
-use super::discover::{Candidate, discover};
+use super::git::{self, Blobs, GitSource, GitUrl};
+use super::opened::{Fetched, Memo, Opened};
+use super::range::{Bounds, highest, tag_version};
 use super::reference::Package;
 use super::registry::{Kind, Registry};
 use super::{Access, Source};
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
-use crate::base::text;
+use crate::base::path::RelPath;
+use crate::base::{parallel, text};
 use crate::skill::card::Card;
+use crate::skill::origin::{Origin, Place};
+use crate::skill::wanted::Wanted;
 
+/// Lives for one command, and fetches each repository and registry once.
 pub struct Resolver<'a> {
     pub access: Access<'a>,
-    pub registries: &'a [Registry],
-    pub catalogues: &'a Catalogues,
+    registries: Vec<Registry>,
+    catalogues: &'a Catalogues,
+    repositories: Memo<Source>,
+    opened: Memo<Arc<Opened>>,
+    refreshed: Memo<()>,
+    tags: Memo<Arc<Vec<String>>>,
 }
 
-impl Resolver<'_> {
-    /// `None` only if every registry that could have the package said that it has not.
-    pub fn find(&self, package: &Package) -> Result<Option<(Source, Candidate)>> {
+pub enum Answer {
+    Found(Box<Fetched>),
+    /// The skill exists, but only in these versions.
+    OtherVersions(Vec<Version>),
+    /// Every registry that could have it said that it has not.
+    Unknown,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(access: Access<'a>, registries: Vec<Registry>, catalogues: &'a Catalogues) -> Self {
+        Self {
+            access,
+            registries,
+            catalogues,
+            repositories: Memo::default(),
+            opened: Memo::default(),
+            refreshed: Memo::default(),
+            tags: Memo::default(),
+        }
+    }
+
+    /// The highest version within `bounds` of the skill that is wanted under `name`.
+    pub fn best(&self, name: &Name, wanted: &Wanted, bounds: &Bounds) -> Result<Answer> {
+        let only = |found: Fetched| match bounds.contains(&found.release()) {
+            true => Answer::Found(found.into()),
+            false => Answer::OtherVersions(vec![found.release()]),
+        };
+        match wanted {
+            Wanted::Package { package, .. } => self.package(&package.parse()?, bounds),
+            Wanted::Folder { path } => {
+                self.folder(path)?.skill(Some(&RelPath::default()), name).map(only)
+            }
+            Wanted::Git { url, range: Some(_), path, .. } => {
+                self.tagged(&GitUrl::new(url)?, path.as_ref(), name, bounds)
+            }
+            Wanted::Git { url, reference, path, .. } => self
+                .repository(&GitUrl::new(url)?, reference.as_deref())?
+                .skill(path.as_ref(), name)
+                .map(only),
+            Wanted::Own => Ok(Answer::OtherVersions(Vec::new())),
+        }
+    }
+
+    /// The skill that was once fetched from `origin`. The caller must check its digest.
+    pub fn again(&self, name: &Name, origin: &Origin, version: &Version) -> Result<Fetched> {
+        let found = match (&origin.place, &origin.package) {
+            (Place::Git { url, path, commit, .. }, _) => {
+                // A registry's address may carry the credentials that the lock leaves out.
+                let known = self
+                    .registries
+                    .iter()
+                    .filter_map(|r| r.repository(self.access.env).ok().flatten());
+                let known = known.map(|source| source.url).find(|known| known.to_string() == *url);
+                self.repository(&known.map_or_else(|| GitUrl::new(url), Ok)?, Some(commit))?
+                    .skill(Some(path), name)?
+            }
+            (Place::Folder { path }, None) => {
+                self.folder(path)?.skill(Some(&RelPath::default()), name)?
+            }
+            (_, package) => {
+                let package: Package = package.as_deref().unwrap_or(name.as_str()).parse()?;
+                let registry = Registry::named(
+                    &self.registries,
+                    origin.registry.as_ref().map_or("builtin", Name::as_str),
+                )?;
+                let answer =
+                    self.in_registry(registry, &package, &Bounds::singleton(version.clone()))?;
+                self.require(answer, &package.to_string(), &version.to_string())?
+            }
+        };
+        Ok(Fetched { origin: origin.clone(), ..found })
+    }
+
+    /// Turns anything but a find into the error that explains it.
+    pub fn require(&self, answer: Answer, what: &str, range: &str) -> Result<Fetched> {
+        match answer {
+            Answer::Found(found) => Ok(*found),
+            Answer::Unknown => Err(self.not_found(what)),
+            Answer::OtherVersions(versions) => Err(no_matching_version(what, range, &versions)),
+        }
+    }
+
+    pub fn package(&self, package: &Package, bounds: &Bounds) -> Result<Answer> {
         let asked = self.asked_for(package);
-        let mut public_refreshes = None;
         for registry in &asked {
             if registry.is_public() {
                 // Fetched together on first need, but still answered in order.
-                let refreshes = public_refreshes.get_or_insert_with(|| {
-                    let public: Vec<_> = asked.iter().copied().filter(|r| r.is_public()).collect();
-                    self.catalogues.refresh_all(self.access, &public, Freshness::Recent).into_iter()
-                });
-                refreshes.next().transpose()?;
-            } else if registry.kind == Kind::Git {
-                self.catalogues.refresh(self.access, registry, Freshness::Checked)?;
+                let public: Vec<_> = asked.iter().filter(|registry| registry.is_public()).collect();
+                parallel::map(&public, |registry| self.refresh(registry));
             }
-            if registry.kind == Kind::Git && !self.is_listed(registry, &package.name)? {
-                continue;
-            }
-            let open =
-                || registry.open(self.access).and_then(|source| Ok((discover(&source)?, source)));
-            let (found, source) = open().map_err(|cause| registry.unreachable(cause))?;
-            let mut skills = found.skills;
-            skills.retain(|skill| is_package(registry, &skill.card, package));
-            if !skills.is_empty() {
-                return Ok(Some((source, best_version(skills, package, registry)?)));
-            }
-            let broken = found.skipped.iter().find(|skipped| skipped.is_in(package.name.as_str()));
-            if let Some(broken) = broken {
-                return Err(broken.to_error().about(format_args!("registry `{}`", registry.name)));
+            match self.in_registry(registry, package, bounds)? {
+                Answer::Unknown => {}
+                answer => return Ok(answer),
             }
         }
-        Ok(None)
+        Ok(Answer::Unknown)
+    }
+
+    fn in_registry(
+        &self,
+        registry: &Registry,
+        package: &Package,
+        bounds: &Bounds,
+    ) -> Result<Answer> {
+        if registry.kind == Kind::Git && !self.is_listed(registry, &package.name)? {
+            return Ok(Answer::Unknown);
+        }
+        let opened = self.registry(registry)?;
+        let skills: Vec<_> = opened
+            .named(&package.name)
+            .filter(|found| is_by(registry, &found.skill.card, package))
+            .collect();
+        let Some(first) = skills.first() else {
+            let broken =
+                opened.found.skipped.iter().find(|skipped| skipped.is_in(package.name.as_str()));
+            return broken.map_or(Ok(Answer::Unknown), |broken| {
+                Err(broken.to_error().about(format_args!("registry `{}`", registry.name)))
+            });
+        };
+        let mut answer = match (
+            highest(&skills, Fetched::release, bounds),
+            registry.repository(self.access.env)?,
+        ) {
+            (Some(found), _) => Answer::Found(found.clone().into()),
+            // Earlier versions of a repository's skill are at its tags.
+            (None, Some(repository)) => {
+                self.tagged(&repository.url, None, &first.skill.card.name, bounds)?
+            }
+            (None, None) => Answer::OtherVersions(Vec::new()),
+        };
+        match &mut answer {
+            Answer::Found(found) => {
+                (found.origin.registry, found.origin.package) =
+                    (Some(registry.name.clone()), Some(package.to_string()));
+            }
+            Answer::OtherVersions(versions) => {
+                versions.extend(skills.iter().map(Fetched::release));
+                versions.sort_by(|a, b| b.cmp(a));
+                versions.dedup();
+            }
+            Answer::Unknown => {}
+        }
+        Ok(answer)
+    }
+
+    /// A repository's versions for a skill, each with its tag. Tags of the skill's own, such as
+    /// `pdf-v1.2.0`, stand in for the repository's.
+    pub fn versions(&self, url: &GitUrl, name: &str) -> Result<Vec<(Version, String)>> {
+        let tags =
+            self.tags.get(url.to_string(), || git::remote_tags(self.access, url).map(Arc::new))?;
+        let with = |prefix| {
+            tags.iter()
+                .filter_map(|tag| Some((tag_version(tag, prefix)?, tag.clone())))
+                .collect::<Vec<_>>()
+        };
+        let mut versions =
+            Some(with(name)).filter(|own| !own.is_empty()).unwrap_or_else(|| with(""));
+        versions.sort_by(|a, b| b.cmp(a));
+        Ok(versions)
+    }
+
+    fn tagged(
+        &self,
+        url: &GitUrl,
+        path: Option<&RelPath>,
+        name: &Name,
+        bounds: &Bounds,
+    ) -> Result<Answer> {
+        let mut versions = self.versions(url, name.as_str())?;
+        while let Some((version, tag)) =
+            highest(&versions, |(version, _)| version.clone(), bounds).cloned()
+        {
+            match self.repository(url, Some(&tag))?.skill(path, name) {
+                Ok(mut found) => {
+                    found.origin.tag_version = Some(version.to_string());
+                    return Ok(Answer::Found(found.into()));
+                }
+                // The tag is older than the skill, and so are the rest.
+                Err(error) if error.code == Code::SkillNotFound => {
+                    versions.retain(|(other, _)| *other > version)
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Answer::OtherVersions(versions.into_iter().map(|(version, _)| version).collect()))
+    }
+
+    /// `blobs` counts only for the first request of a repository.
+    pub fn git(&self, source: &GitSource, blobs: Blobs) -> Result<Source> {
+        let fetch = || Source::git(self.access, source, blobs);
+        if source.branch_may_extend_into_path {
+            return fetch();
+        }
+        let key = format!("{} {}", source.url, source.reference.as_deref().unwrap_or_default());
+        Ok(self.repositories.get(key, fetch)?.starting_at(source.path.clone()))
+    }
+
+    fn repository(&self, url: &GitUrl, reference: Option<&str>) -> Result<Arc<Opened>> {
+        self.opened.get(format!("git {url} {}", reference.unwrap_or_default()), || {
+            let source =
+                reference.into_iter().try_fold(GitSource::from(url.clone()), GitSource::at)?;
+            Opened::new(self.git(&source, Blobs::OnDemand)?)
+        })
+    }
+
+    fn folder(&self, path: &Path) -> Result<Arc<Opened>> {
+        self.opened.get(format!("folder {}", path.display()), || Opened::new(Source::folder(path)?))
+    }
+
+    fn registry(&self, registry: &Registry) -> Result<Arc<Opened>> {
+        let open = || {
+            registry
+                .open(self.access)
+                .and_then(Opened::new)
+                .map_err(|cause| registry.unreachable(cause))
+        };
+        self.opened.get(format!("registry {}", registry.name), open)
+    }
+
+    fn refresh(&self, registry: &Registry) -> Result<()> {
+        let freshness = if registry.is_public() { Freshness::Recent } else { Freshness::Checked };
+        self.refreshed.get(registry.name.to_string(), || {
+            self.catalogues.refresh(self.access, registry, freshness)
+        })
+    }
+
+    fn is_listed(&self, registry: &Registry, name: &Name) -> Result<bool> {
+        self.refresh(registry)?;
+        Ok(self.catalogues.named(name)?.iter().any(|listed| listed.address == registry.address()))
     }
 
     /// Whether the package's author is bound to a registry, so that it can come from nowhere else.
@@ -59,21 +270,24 @@ impl Resolver<'_> {
         self.registries.iter().any(|registry| binds(registry, package))
     }
 
-    pub fn not_found(&self, package: &Package) -> Error {
+    pub fn not_found(&self, package: &str) -> Error {
         let names_in = |registry: &Registry| match registry.kind {
             Kind::Git => self.catalogues.names(registry),
-            _ => Ok(discover(&registry.open(self.access)?)?
+            _ => Ok(self
+                .registry(registry)?
+                .found
                 .skills
-                .into_iter()
-                .map(|s| s.card.name)
+                .iter()
+                .map(|skill| skill.card.name.clone())
                 .collect()),
         };
         let mut names: Vec<Name> = self.registries.iter().flat_map(names_in).flatten().collect();
         names.sort();
         names.dedup();
-        let similar = text::suggestions(package.name.as_str(), names.iter().map(Name::as_str));
+        let name = package.rsplit('/').next().unwrap_or(package);
+        let similar = text::suggestions(name, names.iter().map(Name::as_str));
         let hint = match similar.is_empty() {
-            true => format!("`spm search {}` looks through descriptions too", package.name),
+            true => format!("`spm search {name}` looks through descriptions too"),
             false => format!("did you mean {}?", similar.join(", ")),
         };
         Error::new(Code::SkillNotFound, format!("no registry has a skill named `{package}`"))
@@ -89,10 +303,12 @@ impl Resolver<'_> {
         };
         self.registries.iter().filter(could_have).collect()
     }
+}
 
-    fn is_listed(&self, registry: &Registry, name: &Name) -> Result<bool> {
-        Ok(self.catalogues.named(name)?.iter().any(|listed| listed.address == registry.address()))
-    }
+pub fn no_matching_version(what: &str, range: &str, versions: &[Version]) -> Error {
+    let known = if versions.is_empty() { "none".to_owned() } else { text::some_of(versions, 8) };
+    Error::new(Code::NoMatchingVersion, format!("no version of {what} matches {range}"))
+        .hint(format!("its versions are: {known}"))
 }
 
 fn binds(registry: &Registry, package: &Package) -> bool {
@@ -106,29 +322,9 @@ fn speaks_for(registry: &Registry, author: &Name) -> bool {
         || registry.scopes.contains(author)
 }
 
-fn is_package(registry: &Registry, card: &Card, package: &Package) -> bool {
-    let by = |author: &Name| {
+fn is_by(registry: &Registry, card: &Card, package: &Package) -> bool {
+    package.author.as_ref().is_none_or(|author| {
         speaks_for(registry, author)
             || card.author.as_deref().and_then(Name::slug).as_ref() == Some(author)
-    };
-    card.name == package.name && package.author.as_ref().is_none_or(by)
-}
-
-fn best_version(
-    skills: Vec<Candidate>,
-    package: &Package,
-    registry: &Registry,
-) -> Result<Candidate> {
-    let offered: Vec<_> =
-        skills.iter().map(|s| s.card.version.as_deref().unwrap_or("no version")).collect();
-    let offered = text::some_of(&offered, 8);
-    let suits = |skill: &Candidate| {
-        package.range.as_ref().is_none_or(|r| r.accepts(skill.card.version.as_deref()))
-    };
-    skills.into_iter().filter(suits).min_by_key(Candidate::preference).ok_or_else(|| {
-        let range = package.range.as_ref().map(ToString::to_string).unwrap_or_default();
-        let message =
-            format!("registry `{}` has no `{package}` that matches {range}", registry.name);
-        Error::new(Code::NoMatchingVersion, message).hint(format!("it has: {offered}"))
     })
 }

@@ -48,6 +48,11 @@ pub trait Tree: Send + Sync {
         false
     }
 
+    /// Whether some files have yet to be fetched.
+    fn is_partial(&self) -> bool {
+        false
+    }
+
     /// Announces files about to be read, so that a remote tree can get them in one request.
     fn prefetch(&self, _paths: &[&RelPath]) -> Result<()> {
         Ok(())
@@ -201,6 +206,14 @@ impl InMemory {
                 );
             }
         }
+        Self(outline)
+    }
+}
+
+impl FromIterator<(RelPath, File)> for InMemory {
+    fn from_iter<I: IntoIterator<Item = (RelPath, File)>>(files: I) -> Self {
+        let mut outline = Outline::new();
+        files.into_iter().for_each(|(path, file)| outline.insert(path, Kind::File, file));
         Self(outline)
     }
 }

@@ -6,6 +6,7 @@ mod approval;
 mod config;
 mod connect;
 mod conventions;
+mod dependencies;
 mod documents;
 mod extension;
 #[cfg(unix)]
@@ -15,6 +16,7 @@ mod git;
 mod install;
 mod layers;
 mod model;
+mod projects;
 mod reading;
 mod registries;
 mod serve;

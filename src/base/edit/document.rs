@@ -62,7 +62,7 @@ impl Step<'_> {
 }
 
 /// What each syntax provides. In `put` and `remove`, `parent` exists and suits `step`.
-pub(super) trait Editor {
+pub(super) trait Editor: Sync {
     /// `None` if the text holds nothing but comments.
     fn parse(&self, text: &str) -> Result<Option<Value>, Fault>;
     /// The offset of as much of `path` as exists. A key on it that appears twice is a fault.
@@ -183,7 +183,7 @@ impl Document {
         Ok(())
     }
 
-    pub(super) fn change_toml<T>(
+    pub fn change_toml<T>(
         &mut self,
         change: impl FnOnce(&mut toml_edit::DocumentMut) -> Result<T>,
     ) -> Result<T> {

@@ -48,7 +48,11 @@ pub fn edit_toml<T>(
 /// Reads a TOML file, or gives the default if there is none.
 pub fn read_toml<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let Some(text) = read_text(path)? else { return Ok(T::default()) };
-    toml::deserialize(&text).map_err(|fault| fault.in_file(path))
+    parse_toml(path, &text)
+}
+
+pub fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    toml::deserialize(text).map_err(|fault| fault.in_file(path))
 }
 
 /// Why a text cannot be read or edited.

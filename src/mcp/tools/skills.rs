@@ -188,14 +188,21 @@ fn install(session: &Session, arguments: Arguments) -> Result<Reply> {
     if let Some(version) = call.version.filter(|version| !version.trim().is_empty()) {
         package.range = Some(version.parse()?);
     }
-    let offer = Offer::fetch_package(context, &package)?;
-    let plan = Plan::new(context, &[(offer, Choice::Implied)], install::Options::default())?;
-    plan.check(context)?;
+    let resolver = context.resolver()?;
+    let offers = [(Offer::package(&resolver, &package)?, Choice::Implied)];
+    let mut plan = Plan::add(context, &resolver, &offers, install::Options::default())?;
+    plan.ready_to_ask(context)?;
 
+    let name = package.name.clone();
     let message = plan.question();
-    let apply = |session: &Session| {
+    let apply = move |session: &Session| {
         let report = install::apply(&session.context, plan)?;
-        let skill = report.installed.first().map(|installed| &installed.skill);
+        session.changed.store(true, std::sync::atomic::Ordering::Relaxed);
+        let skill = report
+            .installed
+            .iter()
+            .map(|installed| &installed.skill)
+            .find(|skill| skill.name == name);
         let skill = skill.ok_or_else(|| Error::internal("an install did nothing"))?;
         Reply::json(&json!({
             "installed": true,

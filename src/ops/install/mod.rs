@@ -1,9 +1,13 @@
-//! Installing: fetch an [`Offer`], make a [`Plan`] from it, then [`apply`] the plan.
+//! Changing the installed skills: make a [`Plan`] for a goal, then [`apply`] it.
 
+mod goals;
 mod offer;
 mod plan;
+mod question;
+mod stage;
+mod state;
+mod step;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -12,22 +16,26 @@ use super::Context;
 use super::skill_view::SkillView;
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
-use crate::base::text;
-use crate::skill::card::Card;
-use crate::skill::listing::{self, Change};
-use crate::skill::origin::{Origin, Place};
+use crate::base::path::RelPath;
+use crate::skill::audit::Finding;
+use crate::skill::listing::Change;
 use crate::skill::store::{Edit, Installed, Store};
 use crate::source::discover::Skipped;
 pub use offer::{Choice, Listing, Offer};
-use plan::Planned;
 pub use plan::{Options, Plan};
+use stage::Staged;
+pub use state::State;
+use step::{Step, hand_edited, step};
 
 #[derive(Serialize)]
 pub struct Report {
     pub installed: Vec<InstalledSkill>,
+    pub removed: Vec<Name>,
+    /// Where hand-edited copies were kept.
+    pub backups: Vec<PathBuf>,
     pub skipped: Vec<Skipped>,
     pub dry_run: bool,
-    /// Set if some skills were refused while others went in.
+    /// Set if part of what was asked was refused, and the rest was done.
     #[serde(skip)]
     pub failure: Option<Error>,
 }
@@ -38,9 +46,22 @@ pub struct InstalledSkill {
     pub skill: SkillView,
     pub action: Action,
     pub warnings: Vec<String>,
+    pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced: Option<Replaced>,
     /// Where the hand-edited copy that this replaced now is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<PathBuf>,
+}
+
+/// What was there before, and how the new skill differs.
+#[derive(Serialize)]
+pub struct Replaced {
+    pub version: Option<String>,
+    pub commit: Option<String>,
+    pub changes: Vec<Change>,
+    pub new_scripts: Vec<RelPath>,
+    pub new_permissions: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -51,151 +72,140 @@ pub enum Action {
     Unchanged,
 }
 
-/// What installing one skill comes to, given what the store holds.
-enum Step {
-    Add,
-    Replace {
-        keep_backup: bool,
-    },
-    /// The files are already right; only the receipt may be new.
-    Record,
-    /// The source is the installed folder itself.
-    Keep(Box<Installed>),
-}
-
+/// Does all of the plan or, if the store has since come to forbid any of it, none.
 pub fn apply(context: &Context, plan: Plan) -> Result<Report> {
-    let Plan { skills, mut skipped, options, staging } = plan;
+    let Plan {
+        skills,
+        untouched,
+        removals,
+        rewrites,
+        skipped,
+        refusals,
+        options,
+        before,
+        staging,
+        guard,
+        ..
+    } = plan;
     let store = context.library.target();
-    let lock = staging.as_ref().map(|_| store.lock()).transpose()?;
-    let (mut installed, mut edits, mut refusals) = (Vec::new(), Vec::new(), Vec::new());
-    let mut claimed: HashMap<Name, Origin> = HashMap::new();
+    let is_idle = skills.is_empty() && removals.is_empty() && rewrites.is_empty();
+    let writes = !(options.dry_run || is_idle);
+    let _guard = if guard.is_none() && writes { State::guard(context)? } else { guard };
+    let lock = writes.then(|| store.lock()).transpose()?;
+    let backup_path = |name: &Name, is_edited: bool| {
+        lock.as_ref().filter(|_| is_edited).map(|lock| lock.backup_path(name))
+    };
 
-    for planned in skills {
-        let (name, origin) = (planned.receipt.card.name.clone(), &planned.receipt.origin);
-        let existing = store.get(&name)?;
-        let step = match claimed.get(&name) {
-            Some(earlier) if earlier == origin => continue,
-            Some(earlier) => {
-                Err(name_taken(&name, earlier).hint("install it separately, with --as NAME"))
-            }
-            None => step(store, &planned, existing.as_ref(), options.force),
-        };
-        let step = match step {
-            Ok(step) => step,
-            Err(error) => {
-                skipped.push(Skipped::new(planned.path, error.clone()));
-                refusals.push(error);
-                continue;
-            }
-        };
-        claimed.insert(name.clone(), origin.clone());
-
-        let Planned { receipt, listing, staged, warnings, .. } = planned;
-        let enabled = existing.is_none_or(|existing| existing.enabled);
-        let mut skill =
-            Installed { receipt, enabled, scope: store.scope, folder: store.folder(&name) };
-        let keeps_backup = matches!(step, Step::Replace { keep_backup: true });
-        let backup = lock.as_ref().filter(|_| keeps_backup).map(|lock| lock.backup_path(&name));
+    let mut report = Report {
+        installed: Vec::new(),
+        removed: Vec::new(),
+        backups: Vec::new(),
+        skipped,
+        dry_run: options.dry_run,
+        failure: Error::first_of(refusals),
+    };
+    let mut edits = Vec::new();
+    let mut existing = store
+        .by_name(&skills.iter().map(|staged| &staged.receipt.card.name).collect::<Vec<_>>())?;
+    for staged in skills {
+        let name = staged.receipt.card.name.clone();
+        let old = existing.remove(&name);
+        if let Some(old) = old.as_ref().filter(|old| before.get(&name) != Some(&old.receipt.digest))
+            && !options.force
+            && !old.receipt.origin.is_same_skill(&staged.receipt.origin)
+        {
+            return Err(step::name_taken(&name, &old.receipt.origin));
+        }
+        let step = step(store, &staged, &options)?;
+        let backup = backup_path(&name, step == Step::Replace { keep_backup: true });
+        let replaced = old.as_ref().filter(|old| old.receipt.digest != staged.receipt.digest);
+        let replaced = replaced.map(|old| Replaced::of(store, old, &staged)).transpose()?;
+        let Staged { receipt, listing, folder, warnings, findings, .. } = staged;
+        let enabled = old.is_none_or(|old| old.enabled);
+        let skill = Installed {
+            receipt: receipt.clone(),
+            enabled,
+            scope: store.scope,
+            folder: store.folder(&name),
+        }
+        .into();
         let action = match step {
-            Step::Keep(existing) => {
-                skill = *existing;
-                Action::Unchanged
-            }
-            Step::Record => {
-                edits.push(Edit::Record { receipt: skill.receipt.clone(), listing });
-                Action::Unchanged
-            }
-            Step::Add | Step::Replace { .. } => {
-                let (receipt, backup) = (skill.receipt.clone(), backup.clone());
-                edits.extend(staged.map(|staged| Edit::Install {
-                    receipt,
-                    listing,
-                    staged,
-                    backup,
-                }));
-                if matches!(step, Step::Add) { Action::Added } else { Action::Replaced }
-            }
+            Step::Record if replaced.is_none() => Action::Unchanged,
+            Step::Add => Action::Added,
+            _ => Action::Replaced,
         };
-        installed.push(InstalledSkill { skill: skill.into(), action, warnings, backup });
+        edits.push(match folder.filter(|_| step != Step::Record) {
+            Some(staged) => Edit::Install { receipt, listing, staged, backup: backup.clone() },
+            None => Edit::Record { receipt, listing },
+        });
+        report.backups.extend(backup.clone());
+        report.installed.push(InstalledSkill {
+            skill,
+            action,
+            warnings,
+            findings,
+            replaced,
+            backup,
+        });
     }
+    for name in removals {
+        let changes = store.edits(&name)?;
+        if !changes.is_empty() && !options.force {
+            return Err(hand_edited(&name, &changes));
+        }
+        let backup = backup_path(&name, !changes.is_empty());
+        report.backups.extend(backup.clone());
+        report.removed.push(name.clone());
+        edits.push(Edit::Remove { name, backup });
+    }
+    report.installed.extend(untouched.into_iter().map(|skill| InstalledSkill {
+        skill: skill.into(),
+        action: Action::Unchanged,
+        warnings: Vec::new(),
+        findings: Vec::new(),
+        replaced: None,
+        backup: None,
+    }));
 
-    let failure = Error::first_of(refusals);
-    if let Some(error) = failure.as_ref().filter(|_| installed.is_empty()) {
-        return Err(error.clone());
+    if let Some(lock) = &lock {
+        for rewrite in rewrites {
+            if !lock.can_rewrite(&rewrite)? {
+                return Err(Error::new(
+                    Code::Locked,
+                    format!("{} changed meanwhile", rewrite.file.name()),
+                )
+                .hint("try again"));
+            }
+            edits.push(Edit::Rewrite(rewrite));
+        }
+        lock.apply(edits, &staging.map_or_else(|| store.staging(), Ok)?)?;
     }
-    if let (Some(lock), Some(staging)) = (&lock, &staging) {
-        lock.apply(edits, staging)?;
-    }
-    Ok(Report { installed, skipped, dry_run: options.dry_run, failure })
+    Ok(report)
 }
 
-impl Plan {
-    /// Fails as applying would, so that nobody is asked to approve what cannot be done.
-    pub fn check(&self, context: &Context) -> Result<()> {
-        let store = context.library.target();
-        self.skills.iter().try_for_each(|planned| {
-            let existing = store.get(&planned.receipt.card.name)?;
-            step(store, planned, existing.as_ref(), self.options.force).map(drop)
+impl Replaced {
+    fn of(store: &Store, old: &Installed, new: &Staged) -> Result<Self> {
+        let listing = store.listing(old.name())?;
+        let (scripts, permissions) = (listing.scripts(), &old.card().permissions);
+        Ok(Self {
+            version: old.receipt.version().map(str::to_owned),
+            commit: old.receipt.origin.commit().map(str::to_owned),
+            changes: listing.changes(&new.listing),
+            new_scripts: new
+                .listing
+                .scripts()
+                .into_iter()
+                .filter(|path| scripts.binary_search(path).is_err())
+                .cloned()
+                .collect(),
+            new_permissions: new
+                .receipt
+                .card
+                .permissions
+                .iter()
+                .filter(|new| !permissions.contains(new))
+                .cloned()
+                .collect(),
         })
     }
-}
-
-fn step(
-    store: &Store,
-    planned: &Planned,
-    existing: Option<&Installed>,
-    force: bool,
-) -> Result<Step> {
-    let (name, origin) = (&planned.receipt.card.name, &planned.receipt.origin);
-    if let Some(existing) = existing {
-        let is_own_folder =
-            |path: &PathBuf| dunce::canonicalize(&existing.folder).is_ok_and(|own| own == *path);
-        if matches!(&origin.place, Place::Folder { path } if is_own_folder(path)) {
-            return Ok(Step::Keep(existing.clone().into()));
-        }
-        if !force && !is_same_skill(planned, existing) {
-            return Err(name_taken(name, &existing.receipt.origin));
-        }
-    }
-    let on_disk = listing::Listing::scan(&store.folder(name))?;
-    if on_disk.0.is_empty() {
-        return Ok(Step::Add);
-    }
-    if planned.listing.changes(&on_disk).is_empty() {
-        return Ok(Step::Record);
-    }
-    let edits = store.listing(name)?.changes(&on_disk);
-    if !edits.is_empty() && !force {
-        return Err(hand_edited(name, &edits));
-    }
-    Ok(Step::Replace { keep_backup: !edits.is_empty() })
-}
-
-/// A registry may move a skill between versions, so there the skill's own name identifies it.
-/// The installed name will not do: `--as` can give one skill the name of its neighbour.
-fn is_same_skill(planned: &Planned, existing: &Installed) -> bool {
-    let own_name = || match Card::read_folder(&existing.folder) {
-        Ok((card, _)) => card.name,
-        Err(_) => existing.name().clone(),
-    };
-    let (old, new) = (&existing.receipt.origin, &planned.receipt.origin);
-    old.same_place(new) || old.same_registry(new) && own_name() == planned.own_name
-}
-
-fn name_taken(name: &Name, by: &Origin) -> Error {
-    Error::new(
-        Code::NameTaken,
-        format!("the name `{name}` is taken by a skill from {}", by.in_full()),
-    )
-    .hint("use --as NAME to install this one under another name, or --force to replace that one")
-}
-
-pub(super) fn hand_edited(name: &Name, edits: &[Change]) -> Error {
-    let paths: Vec<_> = edits.iter().map(|edit| &edit.path).collect();
-    Error::new(
-        Code::HandEdited,
-        format!("`{name}` was edited by hand: {}", text::some_of(&paths, 4)),
-    )
-    .hint("--force goes ahead, and keeps the edited copy as a backup")
-    .details(serde_json::json!({ "skill": name, "changes": edits }))
 }

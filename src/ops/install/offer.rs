@@ -1,6 +1,7 @@
 //! Fetches a source and works out which of its skills are wanted.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -9,18 +10,32 @@ use crate::base::name::Name;
 use crate::base::path::RelPath;
 use crate::base::text;
 use crate::ops::Context;
+use crate::skill::origin::Place;
+use crate::skill::wanted::Wanted;
 use crate::source::Source;
 use crate::source::contents::Contents;
 use crate::source::discover::{Candidate, Discovery, Skipped, discover};
 use crate::source::git::{Blobs, GitSource};
+use crate::source::opened::Fetched;
+use crate::source::range::{Bounds, highest};
 use crate::source::reference::{Package, Reference};
+use crate::source::resolve::{Resolver, no_matching_version};
 
 /// The skills that one source offers.
 pub struct Offer {
-    pub(super) source: Source,
-    pub(super) found: Discovery,
+    source: Arc<Source>,
+    found: Discovery,
+    asked: Asked,
     /// From `a/b@skill`.
     named: Option<String>,
+}
+
+/// What the reference said beyond where the files are.
+enum Asked {
+    Place,
+    /// A range, and the version of the tag that met it.
+    Tags(String, String),
+    Package(Package, Box<Fetched>),
 }
 
 /// Which of an offer's skills to install.
@@ -34,7 +49,7 @@ pub enum Choice {
 }
 
 pub(super) struct Selection<'a> {
-    pub skills: Vec<&'a Candidate>,
+    pub skills: Vec<&'a Arc<Candidate>>,
     pub skipped: Vec<Skipped>,
 }
 
@@ -56,14 +71,34 @@ pub struct ListedSkill {
 
 impl Offer {
     /// `choice` only decides how much is downloaded.
-    pub fn fetch(context: &Context, typed: &str, choice: &Choice) -> Result<Self> {
+    pub fn fetch(
+        context: &Context,
+        resolver: &Resolver,
+        typed: &str,
+        choice: &Choice,
+    ) -> Result<Self> {
         let blobs = if matches!(choice, Choice::All) { Blobs::All } else { Blobs::OnDemand };
-        let git = |source: &GitSource| {
-            Source::git(
-                context.access(),
-                source,
-                if source.path.is_root() { blobs } else { Blobs::OnDemand },
-            )
+        let git = |source: GitSource, named: Option<String>| {
+            let blobs = if source.path.is_root() { blobs } else { Blobs::OnDemand };
+            let Some(range) = source.range.clone() else {
+                return Self::of(resolver.git(&source, blobs)?, named);
+            };
+            let chosen =
+                if let Choice::Named(names) = choice { names.first() } else { named.as_ref() };
+            let versions = resolver
+                .versions(&source.url, chosen.map_or(source.path.file_name(), String::as_str))?;
+            let Some((version, tag)) =
+                highest(&versions, |(version, _)| version.clone(), &range.bounds)
+            else {
+                let others = versions.into_iter().map(|(version, _)| version).collect::<Vec<_>>();
+                return Err(no_matching_version(
+                    &source.url.to_string(),
+                    &range.to_string(),
+                    &others,
+                ));
+            };
+            let asked = Asked::Tags(range.to_string(), version.to_string());
+            Ok(Self { asked, ..Self::of(resolver.git(&source.at(tag)?, blobs)?, named)? })
         };
         // `skills/pdf/`, as a shell completes it, must not fetch a stranger's repository.
         let is_here = !typed.is_empty() && context.env.absolute(typed).exists();
@@ -79,34 +114,59 @@ impl Offer {
                     format!("`{typed}` could be a folder here or the repository {}", source.url);
                 Err(as_folder(Error::new(Code::InvalidSource, message)))
             }
-            Reference::Git { source, skill } => Self::of(git(&source)?, skill),
-            Reference::Package { package, github } => {
-                let registries = context.registries()?;
-                let resolver = context.resolver(&registries);
-                if let Some((source, skill)) = resolver.find(&package)? {
-                    return Ok(Self::single(source, skill));
+            Reference::Git { source, skill } => git(source, skill),
+            Reference::Package { package, github } => match Self::package(resolver, &package) {
+                Err(error) if error.code == Code::SkillNotFound && is_here => Err(as_folder(error)),
+                Err(error)
+                    if error.code == Code::SkillNotFound && !resolver.is_scoped(&package) =>
+                {
+                    git(github.ok_or(error)?, None)
                 }
-                if is_here {
-                    return Err(as_folder(resolver.not_found(&package)));
-                }
-                match github.filter(|_| !resolver.is_scoped(&package)) {
-                    Some(repository) => Self::of(git(&repository)?, None),
-                    None => Err(resolver.not_found(&package)),
-                }
-            }
+                found => found,
+            },
         }
     }
 
     /// Looks only in the registries.
-    pub fn fetch_package(context: &Context, package: &Package) -> Result<Self> {
-        let registries = context.registries()?;
-        let resolver = context.resolver(&registries);
-        let (source, skill) = resolver.find(package)?.ok_or_else(|| resolver.not_found(package))?;
-        Ok(Self::single(source, skill))
+    pub fn package(resolver: &Resolver, package: &Package) -> Result<Self> {
+        let (range, bounds) = package
+            .range
+            .as_ref()
+            .map_or(("*".into(), Bounds::full()), |r| (r.to_string(), r.bounds.clone()));
+        let found =
+            resolver.require(resolver.package(package, &bounds)?, &package.to_string(), &range)?;
+        Ok(Self {
+            source: found.source.clone(),
+            found: Discovery { skills: vec![found.skill.clone()], skipped: Vec::new() },
+            asked: Asked::Package(package.clone(), found.into()),
+            named: None,
+        })
     }
 
-    fn single(source: Source, skill: Candidate) -> Self {
-        Self { source, found: Discovery { skills: vec![skill], skipped: Vec::new() }, named: None }
+    /// One of the offer's skills, and how to ask for it again.
+    pub(super) fn take(&self, skill: &Arc<Candidate>) -> (Fetched, Wanted) {
+        if let Asked::Package(package, found) = &self.asked {
+            let range = package.range.as_ref().map(ToString::to_string);
+            return (*found.clone(), Wanted::Package { package: package.to_string(), range });
+        }
+        let mut found = Fetched::new(&self.source, skill);
+        let (range, version) = if let Asked::Tags(range, version) = &self.asked {
+            (Some(range.clone()), Some(version.clone()))
+        } else {
+            (None, None)
+        };
+        found.origin.tag_version = version;
+        let wanted = match found.origin.place.clone() {
+            Place::Git { url, path, reference, .. } => Wanted::Git {
+                url,
+                reference: reference.filter(|_| range.is_none()),
+                range,
+                path: Some(path),
+            },
+            Place::Folder { path } => Wanted::Folder { path },
+            Place::Builtin { .. } | Place::Registry => Wanted::Own,
+        };
+        (found, wanted)
     }
 
     fn of(source: Source, named: Option<String>) -> Result<Self> {
@@ -119,12 +179,12 @@ impl Offer {
             )
             .hint("a skill is a folder with a SKILL.md; links to folders are not searched"));
         }
-        Ok(Self { source, found, named })
+        Ok(Self { source: source.into(), found, asked: Asked::Place, named })
     }
 
     /// Every SKILL.md, duplicates too.
     pub fn list(&self) -> Listing {
-        let listed = |skill: &Candidate| {
+        let listed = |skill: &Arc<Candidate>| {
             let contents = Contents::of(&*self.source.tree, &skill.folder);
             let about_files =
                 contents.map_or_else(|error| vec![error.message], |found| found.warnings);
@@ -144,8 +204,8 @@ impl Offer {
     }
 
     /// One skill for each name, by name.
-    pub fn distinct(&self) -> Vec<&Candidate> {
-        let mut best: BTreeMap<&Name, &Candidate> = BTreeMap::new();
+    pub fn distinct(&self) -> Vec<&Arc<Candidate>> {
+        let mut best: BTreeMap<&Name, &Arc<Candidate>> = BTreeMap::new();
         for skill in &self.found.skills {
             let chosen = best.entry(&skill.card.name).or_insert(skill);
             if !std::ptr::eq(*chosen, skill) && skill.preference() < chosen.preference() {
@@ -167,7 +227,7 @@ impl Offer {
         })
     }
 
-    fn pointed_at(&self) -> Option<&Candidate> {
+    fn pointed_at(&self) -> Option<&Arc<Candidate>> {
         let source = &self.source;
         self.found
             .skills
@@ -211,7 +271,7 @@ impl Offer {
     }
 
     /// A name comes before a folder, so `--skill a` never takes `b` from a folder called `a`.
-    fn find(&self, typed: &str) -> Result<&Candidate> {
+    fn find(&self, typed: &str) -> Result<&Arc<Candidate>> {
         let (skills, slug) = (&self.found.skills, Name::slug(typed));
         let by_name = skills.iter().filter(|skill| Some(&skill.card.name) == slug.as_ref());
         let by_folder =

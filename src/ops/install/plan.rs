@@ -1,22 +1,29 @@
-//! Reads the chosen skills into a staging folder. A plan holds the very bytes that applying it
+//! Works out everything that a command will change. A plan holds the very bytes that applying it
 //! installs, so what a person approved cannot change afterwards.
 
-use std::fmt::Write;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::{Choice, Offer};
+use super::stage::{Staged, stage};
+use super::state::State;
+use super::step::hand_edited;
+use crate::base::digest::Digest;
 use crate::base::error::{Code, Error, Result};
+use crate::base::lock::FileLock;
 use crate::base::name::Name;
-use crate::base::path::RelPath;
-use crate::base::text;
+use crate::base::{parallel, text};
 use crate::ops::Context;
-use crate::skill::card::Card;
+use crate::project::lock::{self, Pin, Pins};
+use crate::project::solver::{self, Chosen, Problem, lock_outdated};
 use crate::skill::listing::Listing;
-use crate::skill::store::{Receipt, StagedFolder, Staging};
-use crate::source::contents::Contents;
-use crate::source::discover::{Candidate, Skipped};
+use crate::skill::store::{Installed, ProjectFile, Rewrite, Staging};
+use crate::skill::wanted::Wanted;
+use crate::source::cache::SkillCache;
+use crate::source::discover::Skipped;
+use crate::source::opened::Fetched;
+use crate::source::range::version;
+use crate::source::resolve::Resolver;
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -24,109 +31,266 @@ pub struct Options {
     /// Replaces another source's skill, or a hand-edited one.
     pub force: bool,
     pub dry_run: bool,
+    /// Fails unless the lock agrees with the manifest, and writes neither.
+    pub frozen: bool,
+    pub no_dependencies: bool,
+    pub allow_hidden_text: bool,
 }
 
+#[derive(Default)]
 pub struct Plan {
-    pub(super) skills: Vec<Planned>,
+    pub(super) skills: Vec<Staged>,
+    /// The skills that the command named.
+    pub(super) asked: BTreeSet<Name>,
+    /// Reported, though nothing is done to them.
+    pub(super) untouched: Vec<Installed>,
+    pub(super) removals: Vec<Name>,
+    pub(super) rewrites: Vec<Rewrite>,
     pub(super) skipped: Vec<Skipped>,
+    /// What was asked for and will not be done, though the rest will.
+    pub(super) refusals: Vec<Error>,
     pub(super) options: Options,
-    /// `None` in a dry run.
+    /// The digest that each skill had when the plan was made.
+    pub(super) before: HashMap<Name, Digest>,
     pub(super) staging: Option<Staging>,
+    pub(super) guard: Option<FileLock>,
 }
 
-pub(super) struct Planned {
-    pub receipt: Receipt,
-    /// The name before any `--as`.
-    pub own_name: Name,
-    pub listing: Listing,
-    pub staged: Option<StagedFolder>,
-    pub warnings: Vec<String>,
-    /// Of its SKILL.md, in the source.
-    pub path: RelPath,
+/// A plan in the making. A goal changes what is wanted, and [`Draft::finish`] does the rest.
+pub(super) struct Draft<'a> {
+    pub context: &'a Context,
+    resolver: &'a Resolver<'a>,
+    pub state: State,
+    pub plan: Plan,
+    /// Already staged.
+    pub picked: HashMap<Name, Fetched>,
+    /// Free to leave their pins.
+    pub unlocked: HashSet<Name>,
+    pub removing: Vec<Name>,
+    /// Whether every skill's files are checked against the lock.
+    pub restores: bool,
 }
 
-impl Plan {
-    pub fn new(context: &Context, offers: &[(Offer, Choice)], options: Options) -> Result<Self> {
-        let selections = offers.iter().map(|(offer, choice)| offer.select(choice));
-        let selections = selections.collect::<Result<Vec<_>>>()?;
-        let chosen: usize = selections.iter().map(|selection| selection.skills.len()).sum();
-        if options.rename.is_some() && chosen != 1 {
-            return Err(Error::new(
-                Code::Usage,
-                format!("--as renames one skill, but {chosen} were chosen"),
-            )
-            .hint("choose one with --skill NAME"));
+impl<'a> Draft<'a> {
+    pub fn new(context: &'a Context, resolver: &'a Resolver<'a>, options: Options) -> Result<Self> {
+        let guard = if options.dry_run { None } else { State::guard(context)? };
+        let state = State::read(context)?;
+        let before = state
+            .installed
+            .iter()
+            .map(|(name, skill)| (name.clone(), skill.receipt.digest))
+            .collect();
+        let plan = Plan { options, guard, before, ..Plan::default() };
+        Ok(Self {
+            context,
+            resolver,
+            state,
+            plan,
+            picked: HashMap::new(),
+            unlocked: HashSet::new(),
+            removing: Vec::new(),
+            restores: false,
+        })
+    }
+
+    pub fn stage(&mut self, skills: &[(Name, Fetched)]) -> Result<Vec<Result<Staged>>> {
+        if skills.is_empty() {
+            return Ok(Vec::new());
         }
-        let _task = context.progress.start(&format!("Reading {}", text::count(chosen, "skill")));
-        let staging = (!options.dry_run).then(|| context.library.target().staging()).transpose()?;
-        let mut plan = Self { skills: Vec::new(), skipped: Vec::new(), options, staging };
-        for ((offer, choice), selection) in offers.iter().zip(selections) {
-            plan.skipped.extend(selection.skipped);
-            for (skill, staged) in
-                selection.skills.iter().zip(plan.stage(offer, &selection.skills)?)
-            {
-                match staged {
-                    Ok(planned) => plan.skills.push(planned),
-                    Err(error)
-                        if matches!(choice, Choice::All) && chosen > 1 && is_own_fault(&error) =>
-                    {
-                        plan.skipped.push(Skipped::new(skill.path(), error));
-                    }
-                    Err(error) => return Err(error.about(&skill.card.name)),
-                }
+        let _task =
+            self.context.progress.start(&format!("Reading {}", text::count(skills.len(), "skill")));
+        if self.plan.staging.is_none() && !self.plan.options.dry_run {
+            self.plan.staging = Some(self.context.library.target().staging()?);
+        }
+        let cache =
+            self.context.project.as_ref().map(|_| SkillCache::new(&self.context.dirs.cache));
+        stage(skills, self.plan.staging.as_ref(), cache.as_ref())
+    }
+
+    pub fn finish(mut self) -> Result<Plan> {
+        let (mut pins, mut fresh) = (Pins::new(), Vec::new());
+        for (name, chosen) in self.solve()? {
+            match chosen {
+                Chosen::Pinned(pin) => drop(pins.insert(name, pin)),
+                Chosen::Fetched(_) if self.picked.contains_key(&name) => {}
+                Chosen::Fetched(found) => fresh.push((name, found)),
             }
         }
-        Ok(plan)
-    }
-
-    fn stage(&self, offer: &Offer, skills: &[&Candidate]) -> Result<Vec<Result<Planned>>> {
-        let tree = &*offer.source.tree;
-        let contents: Vec<_> =
-            skills.par_iter().map(|skill| Contents::of(tree, &skill.folder)).collect();
-        tree.prefetch(&contents.iter().flatten().flat_map(Contents::sources).collect::<Vec<_>>())?;
-        let installed_at = Timestamp::now();
-        let stage = |(skill, contents): (&&Candidate, Result<Contents>)| {
-            let (contents, staged) = (contents?, self.staging.as_ref().map(Staging::folder));
-            let listing = contents.copy(tree, skill, staged.as_ref())?;
-            let mut card = skill.card.clone();
-            card.name = self.options.rename.clone().unwrap_or(card.name);
-            let origin = offer.source.origin(&skill.folder);
-            let receipt = Receipt { card, origin, digest: listing.digest(), installed_at };
-            let warnings = [skill.warnings.clone(), contents.warnings].concat();
-            let own_name = skill.card.name.clone();
-            Ok(Planned { receipt, own_name, listing, staged, warnings, path: skill.path() })
-        };
-        Ok(skills.par_iter().zip(contents).map(stage).collect())
-    }
-
-    /// What a person needs to know before saying yes. A skill's own words are kept to one short
-    /// line each, so they cannot pass for spm's.
-    pub fn question(&self) -> String {
-        let quote =
-            |words: &str, limit| text::printable(&text::shorten(&text::one_line(words), limit));
-        let mut question = String::new();
-        for Planned { receipt: Receipt { card, origin, .. }, listing, .. } in &self.skills {
-            let Card { name, version, license, description, .. } = card;
-            let version =
-                version.as_deref().map(|v| format!(" {}", quote(v, 20))).unwrap_or_default();
-            let scripts = text::some_of(&listing.scripts(), 6);
-            let _ = write!(
-                question,
-                "Install the skill {name}{version}?\nSource: {}\nLicence: {}\nFiles: {} ({})\nScripts: {}\n\
-                 It describes itself as: {}\n",
-                quote(&origin.in_full(), 300),
-                quote(license.as_deref().unwrap_or("not stated"), 100),
-                listing.0.len(),
-                text::size(listing.bytes()),
-                if scripts.is_empty() { "none".to_owned() } else { quote(&scripts, 300) },
-                quote(description, 300),
-            );
+        if self.plan.options.frozen
+            && let Some(name) = self.state.pins.keys().find(|name| !pins.contains_key(name))
+        {
+            return Err(lock_outdated(format_args!("nothing asks for `{name}` any more")));
         }
-        question.trim_end().to_owned()
+        let lacking = self.lacking(&pins)?;
+        fresh.extend(self.fetch_again(&lacking, &pins)?);
+        for ((name, _), staged) in fresh.iter().zip(self.stage(&fresh)?) {
+            let staged = staged.map_err(|error| error.about(name))?;
+            if pins.get(name).is_some_and(|pin| pin.digest != staged.receipt.digest) {
+                let message = format!(
+                    "`{name}` in {} no longer has the files that spm.lock records",
+                    staged.receipt.origin.in_full()
+                );
+                return Err(Error::new(Code::DigestMismatch, message)
+                    .hint(format!("if that change is meant, run `spm update {name}`")));
+            }
+            self.plan.skills.push(staged);
+        }
+        self.settle(&mut pins);
+        self.plan_removals(&pins);
+        self.plan_rewrites(&pins)?;
+        Ok(self.plan)
     }
-}
 
-/// Whether the skill is unusable, as opposed to the machine or the network having failed.
-fn is_own_fault(error: &Error) -> bool {
-    matches!(error.code, Code::LimitExceeded | Code::PermissionDenied)
+    fn solve(&self) -> Result<BTreeMap<Name, Chosen>> {
+        let mut pins = self.state.pins.clone();
+        pins.retain(|name, _| !self.unlocked.contains(name));
+        let installed = self.state.installed.iter().map(|(name, skill)| (name, skill.card()));
+        let cards =
+            installed.chain(self.picked.iter().map(|(name, found)| (name, &found.skill.card)));
+        let cards = cards.filter(|(name, _)| self.state.wanted.contains_key(name));
+        let problem = Problem {
+            wanted: &self.state.wanted,
+            pins: &pins,
+            picked: &self.picked,
+            authors: cards
+                .filter_map(|(name, card)| Some((name.clone(), Name::slug(card.author.as_ref()?)?)))
+                .collect(),
+            frozen: self.plan.options.frozen,
+            ignore_dependencies: self.plan.options.no_dependencies,
+        };
+        solver::solve(&problem, self.resolver)
+    }
+
+    /// The pinned skills that the project's store does not hold as pinned.
+    fn lacking(&mut self, pins: &Pins) -> Result<Vec<Name>> {
+        if self.context.project.is_none() || !self.removing.is_empty() {
+            return Ok(Vec::new());
+        }
+        let store = self.context.library.target();
+        let (mut lacking, mut present) = (Vec::new(), Vec::new());
+        for (name, pin) in pins {
+            match self.state.installed.get(name) {
+                Some(skill)
+                    if skill.receipt.wanted == Some(Wanted::Own) && !self.plan.options.force => {}
+                Some(skill) if skill.receipt.digest == pin.digest && skill.folder.is_dir() => {
+                    present.push(skill)
+                }
+                _ => lacking.push(name.clone()),
+            }
+        }
+        present.retain(|_| self.restores);
+        let scans: Vec<_> = present.par_iter().map(|skill| Listing::scan(&skill.folder)).collect();
+        for (skill, now) in present.into_iter().zip(scans) {
+            let (name, now) = (skill.name(), now?);
+            let edits = if now.digest() == skill.receipt.digest {
+                Vec::new()
+            } else {
+                store.listing(name)?.changes(&now)
+            };
+            match edits.is_empty() {
+                true => self.plan.untouched.push(skill.clone()),
+                false if self.plan.options.force || now.0.is_empty() => lacking.push(name.clone()),
+                false => self.plan.refusals.push(hand_edited(name, &edits)),
+            }
+        }
+        Ok(lacking)
+    }
+
+    fn fetch_again(&self, names: &[Name], pins: &Pins) -> Result<Vec<(Name, Fetched)>> {
+        let (cache, resolver) = (SkillCache::new(&self.context.dirs.cache), self.resolver);
+        let fetch = |name: &Name| {
+            let pin = &pins[name];
+            let cached = cache.get(name, pin.digest, &pin.origin);
+            let found =
+                cached.map_or_else(|| resolver.again(name, &pin.origin, &pin.release()), Ok);
+            Ok((name.clone(), found.map_err(|error| error.about(name))?))
+        };
+        parallel::map(names, fetch).into_iter().collect()
+    }
+
+    /// Pins what was staged, and notes in each receipt what was asked for.
+    fn settle(&mut self, pins: &mut Pins) {
+        let Self { plan, state, context, .. } = self;
+        plan.skills.retain_mut(|staged| {
+            let name = staged.receipt.card.name.clone();
+            let mut pin = Pin::of(&staged.receipt);
+            if plan.options.no_dependencies {
+                pin.dependencies.clear();
+            }
+            // A commit that did not touch the skill is no update, and should not churn the lock.
+            let is_same = |old: &&Pin| {
+                (old.digest, &old.version) == (pin.digest, &pin.version)
+                    && state.wanted.get(&name).is_none_or(|wanted| wanted.is_source_of(&old.origin))
+            };
+            let old = state
+                .pins
+                .get(&name)
+                .filter(is_same)
+                .filter(|_| !plan.asked.contains(&name))
+                .cloned();
+            let is_held = state
+                .installed
+                .get(&name)
+                .is_some_and(|skill| skill.receipt.digest == pin.digest && skill.folder.is_dir());
+            let is_needed = pins.contains_key(&name) || old.is_none() || !is_held;
+
+            if let (Some(_), Some(Wanted::Package { range: range @ None, .. })) =
+                (&context.project, state.wanted.get_mut(&name))
+                && plan.asked.contains(&name)
+            {
+                *range = Some(
+                    pin.version
+                        .as_deref()
+                        .and_then(version)
+                        .map_or("*".to_owned(), |version| format!("^{version}")),
+                );
+            }
+            staged.receipt.wanted = state.wanted.get(&name).cloned();
+            pins.entry(name).or_insert(old.unwrap_or(pin));
+            is_needed
+        });
+    }
+
+    fn plan_removals(&mut self, pins: &Pins) {
+        let is_unwanted = |(name, skill): &(&Name, &Installed)| {
+            self.removing.contains(name)
+                || !(pins.contains_key(name) || skill.receipt.wanted == Some(Wanted::Own))
+        };
+        let dropped = self.removing.iter().filter(|name| !self.state.installed.contains_key(name));
+        self.plan.removals = self
+            .state
+            .installed
+            .iter()
+            .filter(is_unwanted)
+            .map(|(name, _)| name)
+            .chain(dropped)
+            .cloned()
+            .collect();
+    }
+
+    fn plan_rewrites(&mut self, pins: &Pins) -> Result<()> {
+        let (Some(root), Some(files)) = (&self.context.project, &mut self.state.project) else {
+            return Ok(());
+        };
+        if self.plan.options.frozen {
+            return Ok(());
+        }
+        let manifest = files.manifest.asking_for(&self.state.wanted)?;
+        let old_lock = files.lock_text.as_deref().unwrap_or_default();
+        let mut lock = lock::render(root, pins);
+        if old_lock.contains("\r\n") {
+            lock = lock.replace('\n', "\r\n");
+        }
+        for (file, before, text) in [
+            (ProjectFile::Manifest, &*files.manifest.text, manifest),
+            (ProjectFile::Lock, old_lock, lock),
+        ] {
+            self.plan.rewrites.extend((text != before).then(|| Rewrite {
+                file,
+                before: Digest::of(before),
+                text,
+            }));
+        }
+        Ok(())
+    }
 }

@@ -6,6 +6,7 @@
 mod staging;
 mod write;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::card::Card;
 use super::listing::{Change, Listing};
 use super::origin::Origin;
+use super::wanted::Wanted;
 use crate::base::db::{Database, Json, Schema, row, rows};
 use crate::base::digest::Digest;
 use crate::base::error::{IfFound, Result};
@@ -21,7 +23,7 @@ use crate::base::name::Name;
 use crate::search::{Corpus, Entry, Generation, Key};
 
 pub use staging::{StagedFolder, Staging};
-pub use write::Edit;
+pub use write::{Edit, ProjectFile, Rewrite};
 
 static SCHEMA: Schema = Schema {
     migrations: &["
@@ -39,6 +41,7 @@ static SCHEMA: Schema = Schema {
         CREATE INDEX patterned ON skills (name) WHERE patterns IS NOT NULL;
         CREATE TABLE listings (name TEXT PRIMARY KEY, listing TEXT NOT NULL);
         CREATE TABLE moves (name TEXT PRIMARY KEY, move TEXT NOT NULL);
+        CREATE TABLE rewrites (rewrite TEXT NOT NULL);
         CREATE TABLE state (generation INTEGER NOT NULL, offered INTEGER NOT NULL);
         INSERT INTO state VALUES (0, 0);
     "],
@@ -48,6 +51,7 @@ static SCHEMA: Schema = Schema {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Scope {
+    Project,
     Global,
 }
 
@@ -56,12 +60,19 @@ pub enum Scope {
 pub struct Receipt {
     pub card: Card,
     pub origin: Origin,
+    /// `None` if it is here only as a dependency.
+    pub wanted: Option<Wanted>,
     /// Of the folder's [`Listing`].
     pub digest: Digest,
     pub installed_at: Timestamp,
 }
 
 impl Receipt {
+    /// The version that ranges are matched against.
+    pub fn version(&self) -> Option<&str> {
+        self.origin.tag_version.as_deref().or(self.card.version.as_deref())
+    }
+
     /// Whether `author` is the skill's author, its registry, or its repository's owner.
     pub fn is_by(&self, author: &str) -> bool {
         let source = self.origin.to_string();
@@ -138,8 +149,9 @@ impl Store {
         Ok(self.select("name = ?", [name])?.pop())
     }
 
-    pub fn with_names(&self, names: &[&Name]) -> Result<Vec<Installed>> {
-        self.select("name IN (SELECT value FROM json_each(?))", [Json(names)])
+    pub fn by_name(&self, names: &[&Name]) -> Result<HashMap<Name, Installed>> {
+        let found = self.select("name IN (SELECT value FROM json_each(?))", [Json(names)])?;
+        Ok(found.into_iter().map(|skill| (skill.name().clone(), skill)).collect())
     }
 
     pub fn with_keys(&self, keys: &[Key]) -> Result<Vec<Installed>> {
@@ -192,8 +204,12 @@ impl Store {
         Ok(listing.map(|Json(listing)| listing).unwrap_or_default())
     }
 
-    /// What was changed by hand since the install. A folder that is gone holds nothing to lose.
+    /// What was changed by hand since the install. A folder that is gone holds nothing to lose, and
+    /// neither does a link, whose target is never touched.
     pub fn edits(&self, name: &Name) -> Result<Vec<Change>> {
+        if self.folder(name).is_symlink() {
+            return Ok(Vec::new());
+        }
         let now = Listing::scan(&self.folder(name))?;
         if now.0.is_empty() { Ok(Vec::new()) } else { Ok(self.listing(name)?.changes(&now)) }
     }
@@ -202,7 +218,7 @@ impl Store {
 impl Corpus for Store {
     /// Also finishes a change that a killed process left half done, so call it before reading.
     fn generation(&self) -> Result<Generation> {
-        let sql = "SELECT generation, EXISTS (SELECT 1 FROM moves) FROM state";
+        let sql = "SELECT generation, EXISTS (SELECT 1 FROM moves UNION ALL SELECT 1 FROM rewrites) FROM state";
         let state = || self.database.read(|db| row(db, sql, [], |row| row.try_into()));
         let (generation, unfinished): (Generation, bool) = state()?.unwrap_or_default();
         if !unfinished {

@@ -50,6 +50,10 @@ impl Drop for Staging {
 }
 
 impl StagedFolder {
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     pub fn write(&self, path: &RelPath, bytes: &[u8], executable: bool) -> Result<()> {
         let mut options = fs_err::OpenOptions::new();
         // Two names that this file system cannot tell apart must not overwrite each other.

@@ -1,8 +1,9 @@
 //! Changing a store so that a kill at any moment leaves each skill old or new, and whole.
 //!
 //! 1. New files are written to a [`Staging`] folder.
-//! 2. One transaction updates the receipts and records the folder moves. This is the commit point.
-//! 3. Each move is one atomic exchange or rename.
+//! 2. One transaction updates the receipts and records the folder moves, and a project's new
+//!    manifest and lock. This is the commit point.
+//! 3. Each move is one atomic exchange or rename, and so is each file's rewrite.
 //! 4. A second transaction clears the moves.
 //!
 //! Whoever next finds moves recorded repeats steps 3 and 4.
@@ -16,7 +17,8 @@ use super::staging::{self, StagedFolder, Staging};
 use super::{Receipt, Store};
 use crate::base::db::{Json, execute, rows};
 use crate::base::digest::Digest;
-use crate::base::error::{Error, IfFound, Result};
+use crate::base::edit::{TextFile, read_text};
+use crate::base::error::{Code, Error, IfFound, Result};
 use crate::base::lock::FileLock;
 use crate::base::name::Name;
 use crate::base::path::RelPath;
@@ -49,6 +51,32 @@ pub enum Edit {
         name: Name,
         enabled: bool,
     },
+    Rewrite(Rewrite),
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProjectFile {
+    Manifest,
+    Lock,
+}
+
+impl ProjectFile {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Manifest => "spm.toml",
+            Self::Lock => "spm.lock",
+        }
+    }
+}
+
+/// New text for a file beside a project's store.
+#[derive(Serialize, Deserialize)]
+pub struct Rewrite {
+    pub file: ProjectFile,
+    /// Of the text that this replaces. If somebody has changed that since, theirs is kept.
+    pub before: Digest,
+    pub text: String,
 }
 
 /// Paths are relative to the store, which may be moved before the next command.
@@ -103,16 +131,13 @@ impl StoreLock<'_> {
             )?;
             Ok(moves)
         })?;
-        if moves.is_empty() {
-            return Ok(());
-        }
         staging.keep(true);
         fs_err::create_dir_all(self.store.skills_folder())?;
         for (name, step) in &moves {
             self.swap(name, step)?;
             self.keep_backup(step)?;
         }
-        self.clear_moves()?;
+        self.finish(!moves.is_empty())?;
         staging.keep(false);
         Ok(())
     }
@@ -136,6 +161,10 @@ impl StoreLock<'_> {
             Edit::Record { receipt, listing } => {
                 return save(db, &receipt, &listing).map(|()| None);
             }
+            Edit::Rewrite(rewrite) => {
+                return execute(db, "INSERT INTO rewrites VALUES (?)", [Json(rewrite)])
+                    .map(|_| None);
+            }
             Edit::Enable { name, enabled } => {
                 execute(
                     db,
@@ -156,11 +185,8 @@ impl StoreLock<'_> {
         let read = |row: &rusqlite::Row| Ok((row.get(0)?, row.get::<_, Json<Move>>(1)?.0));
         let moves: Vec<(Name, Move)> =
             self.store.database.read(|db| rows(db, "SELECT name, move FROM moves", [], read))?;
-        if moves.is_empty() {
-            return Ok(());
-        }
-        fs_err::create_dir_all(self.store.skills_folder())?;
         for (name, step) in &moves {
+            fs_err::create_dir_all(self.store.skills_folder())?;
             let staged = step.staged.under(&self.store.root);
             let waiting = match step.arriving {
                 Some(digest) => staged.is_dir() && Listing::scan(&staged)?.digest() == digest,
@@ -172,7 +198,7 @@ impl StoreLock<'_> {
             }
             self.keep_backup(step)?;
         }
-        self.clear_moves()
+        self.finish(!moves.is_empty())
     }
 
     fn swap(&self, name: &Name, step: &Move) -> Result<()> {
@@ -199,8 +225,36 @@ impl StoreLock<'_> {
         Ok(())
     }
 
-    fn clear_moves(&self) -> Result<()> {
-        self.store.database.write(|db| Ok(db.execute_batch("DELETE FROM moves")?))
+    /// Whether the file is still what the rewrite was made from. One that cannot be written is an
+    /// error now, since past the commit point there is no going back.
+    pub fn can_rewrite(&self, rewrite: &Rewrite) -> Result<bool> {
+        let path = self.store.root.with_file_name(rewrite.file.name());
+        if path.metadata().is_ok_and(|about| about.permissions().readonly()) {
+            return Err(Error::new(
+                Code::PermissionDenied,
+                format!("{} is read-only", path.display()),
+            )
+            .hint("make it writable"));
+        }
+        Ok(Digest::of(read_text(&path)?.unwrap_or_default()) == rewrite.before)
+    }
+
+    /// Makes the recorded rewrites, then forgets them and the moves.
+    fn finish(&self, moved: bool) -> Result<()> {
+        let Store { root, database, .. } = self.store;
+        let rewrites: Vec<Json<Rewrite>> =
+            database.read(|db| rows(db, "SELECT rewrite FROM rewrites", [], |row| row.get(0)))?;
+        for Json(rewrite) in &rewrites {
+            let file =
+                TextFile::lock(&root.with_file_name(rewrite.file.name()), &root.join("locks"))?;
+            if Digest::of(file.text().unwrap_or_default()) == rewrite.before {
+                file.replace(&rewrite.text)?;
+            }
+        }
+        if !moved && rewrites.is_empty() {
+            return Ok(());
+        }
+        database.write(|db| Ok(db.execute_batch("DELETE FROM moves; DELETE FROM rewrites")?))
     }
 }
 
@@ -251,10 +305,35 @@ mod tests {
         let staged = staging.folder();
         staged.write(&card.entry, text.as_bytes(), false).unwrap();
         let listing = Listing([(card.entry.clone(), FileState::of(text.as_bytes(), false))].into());
-        let origin = Origin { place: Place::Folder { path: "/bed".into() }, registry: None };
-        let receipt =
-            Receipt { card, origin, digest: listing.digest(), installed_at: Default::default() };
+        let origin = Origin::from(Place::Folder { path: "/bed".into() });
+        let receipt = Receipt {
+            card,
+            origin,
+            wanted: None,
+            digest: listing.digest(),
+            installed_at: Default::default(),
+        };
         Edit::Install { receipt, listing, staged, backup }
+    }
+
+    #[test]
+    fn a_recorded_rewrite_is_finished_unless_the_file_has_since_been_edited() {
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::new(root.path().join(".spm"), Scope::Project);
+        let [manifest, lock] = [ProjectFile::Manifest, ProjectFile::Lock].map(|file| {
+            let rewrite = Rewrite { file, before: Digest::of(""), text: "new".into() };
+            store
+                .database
+                .write(|db| execute(db, "INSERT INTO rewrites VALUES (?)", [Json(rewrite)]))
+                .unwrap();
+            root.path().join(file.name())
+        });
+        std::fs::write(&manifest, "mine").unwrap();
+        store.generation().unwrap();
+        assert_eq!(
+            [manifest, lock].map(|path| std::fs::read_to_string(path).unwrap()),
+            ["mine", "new"]
+        );
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::base::error::Result;
 use crate::base::path::RelPath;
+use crate::source::range::Range;
 use crate::source::reference::invalid;
 
 /// Prints without its credentials.
@@ -15,6 +16,8 @@ pub struct GitUrl(String);
 pub struct GitSource {
     pub url: GitUrl,
     pub reference: Option<String>,
+    /// In place of a ref: the highest tag in this range.
+    pub range: Option<Range>,
     pub path: RelPath,
     /// In `tree/feature/x/skills`, only the repository knows where the branch's name ends.
     pub branch_may_extend_into_path: bool,
@@ -78,7 +81,13 @@ impl fmt::Debug for GitUrl {
 
 impl From<GitUrl> for GitSource {
     fn from(url: GitUrl) -> Self {
-        Self { url, reference: None, path: RelPath::default(), branch_may_extend_into_path: false }
+        Self {
+            url,
+            reference: None,
+            range: None,
+            path: RelPath::default(),
+            branch_may_extend_into_path: false,
+        }
     }
 }
 

@@ -58,6 +58,19 @@ pub fn remote_commit(access: Access, source: &GitSource) -> Result<Option<String
     Ok(line.and_then(|line| line.split('\t').next()).map(str::to_owned))
 }
 
+pub fn remote_tags(access: Access, url: &GitUrl) -> Result<Vec<String>> {
+    let listed = Git::new(access, url)?.run(
+        &["ls-remote", "--tags", "--refs", "origin"],
+        Vec::new(),
+        None,
+    )?;
+    let listed = String::from_utf8_lossy(&listed);
+    Ok(listed
+        .lines()
+        .filter_map(|line| Some(line.split_once("refs/tags/")?.1.to_owned()))
+        .collect())
+}
+
 impl Repository {
     /// Also gives the source as it turned out, once a tree URL's branch is known.
     pub fn fetch(access: Access, wanted: &GitSource, blobs: Blobs) -> Result<(Self, GitSource)> {
@@ -183,6 +196,10 @@ impl Tree for Repository {
         let bytes = read.ok_or_else(|| limits::too_large(path, limit))?;
         hold(&self.readers).push(reader);
         Ok(File { bytes, executable: blob.executable })
+    }
+
+    fn is_partial(&self) -> bool {
+        hold(&self.present).is_some()
     }
 
     fn prefetch(&self, paths: &[&RelPath]) -> Result<()> {

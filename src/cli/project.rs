@@ -1,0 +1,210 @@
+//! `spm init`, `update`, `outdated`, `verify`, `diff`, `tree` and `cache`.
+
+use std::collections::{HashMap, HashSet};
+
+use clap::{Args, Subcommand};
+use serde::Serialize;
+
+use super::install::{Overrides, tell_of_changes};
+use super::page::Page;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::{Error, Result};
+use crate::base::name::Name;
+use crate::base::text::{count, size};
+use crate::ops::Context;
+use crate::ops::install::{self, Action, InstalledSkill, Plan};
+use crate::ops::project::outdated::{Behind, Outdated};
+use crate::ops::project::tree::{Branch, Tree};
+use crate::ops::project::verify::{Diff, Verified};
+use crate::ops::project::{Initialised, cache};
+use crate::skill::listing::ChangeKind;
+
+#[derive(Args)]
+pub struct Update {
+    /// [default: all]
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+#[derive(Serialize)]
+struct Updated {
+    updated: Vec<InstalledSkill>,
+    removed: Vec<Name>,
+    dry_run: bool,
+    #[serde(skip)]
+    failure: Option<Error>,
+}
+
+impl Update {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        let plan =
+            Plan::update(context, &context.resolver()?, &self.names, self.overrides.options())?;
+        let install::Report { mut installed, removed, dry_run, failure, .. } =
+            install::apply(context, plan)?;
+        installed.retain(|one| one.action != Action::Unchanged);
+        ui.show(&Updated { updated: installed, removed, dry_run, failure })
+    }
+}
+
+impl Render for Updated {
+    fn render(&self, page: &mut Page) {
+        for one in &self.updated {
+            let verb = match (self.dry_run, one.action) {
+                (true, _) => "Would install",
+                (_, Action::Added) => "Added",
+                _ => "Updated",
+            };
+            page.done(
+                verb,
+                format_args!("{} from {}", one.skill.title(), one.skill.source_in_brief()),
+            );
+            tell_of_changes(page, one);
+        }
+        self.removed.iter().for_each(|name| {
+            page.done(if self.dry_run { "Would remove" } else { "Removed" }, name)
+        });
+        if self.updated.is_empty() && self.removed.is_empty() && self.failure.is_none() {
+            page.line("Everything is up to date.");
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        self.failure.clone()
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Cache {
+    /// Print the cache's folder
+    Dir,
+    /// Print its size
+    Size,
+    /// Empty it, but for the embedding model
+    Clean,
+}
+
+impl Cache {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        ui.show(&match self {
+            Self::Dir => cache::dir(context),
+            Self::Size => cache::size(context),
+            Self::Clean => cache::clean(context)?,
+        })
+    }
+}
+
+impl Render for cache::Cache {
+    fn render(&self, page: &mut Page) {
+        match (self.freed, self.bytes) {
+            (Some(freed), _) => page.done("Freed", size(freed)),
+            (None, Some(bytes)) => page.line(size(bytes)),
+            (None, None) => page.line(self.path.display()),
+        }
+    }
+}
+
+impl Render for Initialised {
+    fn render(&self, page: &mut Page) {
+        page.done(if self.created { "Created" } else { "Already there:" }, self.manifest.display());
+        page.hint("`spm install NAME` now adds to this project; commit spm.toml and spm.lock");
+    }
+}
+
+impl Render for Outdated {
+    fn render(&self, page: &mut Page) {
+        let row = |skill: &Behind| {
+            [
+                skill.name.to_string(),
+                skill.current.clone(),
+                skill.wanted.clone(),
+                skill.latest.clone(),
+            ]
+        };
+        if !self.outdated.is_empty() {
+            page.table(["NAME", "CURRENT", "IN RANGE", "LATEST"], self.outdated.iter().map(row));
+            page.hint("`spm update` moves to the version in range");
+        } else if self.failure.is_none() {
+            page.line("Everything is up to date.");
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        self.failure.clone()
+    }
+}
+
+impl Render for Verified {
+    fn render(&self, page: &mut Page) {
+        for (name, change) in self
+            .edited
+            .iter()
+            .flat_map(|skill| skill.changes.iter().map(|change| (&skill.name, change)))
+        {
+            let how = match change.change {
+                ChangeKind::Added => "added",
+                ChangeKind::Modified => "modified",
+                ChangeKind::Removed => "removed",
+            };
+            page.line(format_args!("{name}: {how} {}", change.path));
+        }
+        if self.failure().is_none() {
+            page.done("Verified", count(self.checked, "skill"));
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        self.failure()
+    }
+}
+
+impl Render for Diff {
+    fn render(&self, page: &mut Page) {
+        if self.changes.is_empty() {
+            page.line(format_args!("{} is as it was installed.", self.name))
+        } else {
+            page.diff(&self.diff)
+        }
+    }
+}
+
+impl Render for Tree {
+    fn render(&self, page: &mut Page) {
+        let by_name: HashMap<&Name, &Branch> =
+            self.skills.iter().map(|branch| (&branch.name, branch)).collect();
+        // Each entry is a skill, the range that led to it, its own line's start, and its children's.
+        let roots = self.skills.iter().rev().filter(|branch| branch.direct);
+        let mut pending: Vec<_> =
+            roots.map(|branch| (branch, None, String::new(), String::new())).collect();
+        let mut shown = HashSet::new();
+        while let Some((branch, range, start, indent)) = pending.pop() {
+            let is_repeat = !shown.insert(&branch.name) && !branch.dependencies.is_empty();
+            let version =
+                branch.version.as_ref().map(|version| format!(" {version}")).unwrap_or_default();
+            let range = range.map(|range: &String| format!(" (needs {range})")).unwrap_or_default();
+            page.line(format_args!(
+                "{start}{}{version}{range}{}",
+                branch.name,
+                if is_repeat { ", as above" } else { "" }
+            ));
+            let children = branch
+                .dependencies
+                .iter()
+                .filter_map(|(name, range)| Some((*by_name.get(name)?, range)));
+            for (position, (child, range)) in children.rev().enumerate().filter(|_| !is_repeat) {
+                let (corner, below) =
+                    if position == 0 { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+                pending.push((
+                    child,
+                    Some(range),
+                    format!("{indent}{corner}"),
+                    format!("{indent}{below}"),
+                ));
+            }
+        }
+        if self.skills.is_empty() {
+            page.line("No skills are installed.");
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! The four ways to ask for a plan: add, restore, update and remove.
+
+use std::collections::HashMap;
+
+use super::plan::Draft;
+use super::step::{name_taken, step};
+use super::{Choice, Offer, Options, Plan};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::{parallel, text};
+use crate::ops::Context;
+use crate::skill::origin::{Origin, Place};
+use crate::skill::wanted::Wanted;
+use crate::source::discover::Skipped;
+use crate::source::opened::Fetched;
+use crate::source::range::bounds;
+use crate::source::resolve::Resolver;
+
+struct Pick {
+    name: Name,
+    found: Fetched,
+    wanted: Wanted,
+    /// It came with `--all`, so being unusable only leaves it out.
+    is_optional: bool,
+}
+
+impl Plan {
+    pub fn add(
+        context: &Context,
+        resolver: &Resolver,
+        offers: &[(Offer, Choice)],
+        options: Options,
+    ) -> Result<Self> {
+        let mut draft = Draft::new(context, resolver, options)?;
+        let mut picks = Vec::new();
+        for (offer, choice) in offers {
+            let selection = offer.select(choice)?;
+            let is_optional = matches!(choice, Choice::All) && selection.skills.len() > 1;
+            draft.plan.skipped.extend(selection.skipped);
+            picks.extend(selection.skills.into_iter().map(|skill| {
+                let (found, wanted) = offer.take(skill);
+                Pick {
+                    name: draft
+                        .plan
+                        .options
+                        .rename
+                        .clone()
+                        .unwrap_or_else(|| skill.card.name.clone()),
+                    found,
+                    wanted,
+                    is_optional,
+                }
+            }));
+        }
+        if draft.plan.options.rename.is_some() && picks.len() != 1 {
+            return Err(Error::new(
+                Code::Usage,
+                format!("--as renames one skill, but {} were chosen", picks.len()),
+            )
+            .hint("choose one with --skill NAME"));
+        }
+        let picks = draft.claim_names(picks);
+        // Which version of a package to take is for the solver to say.
+        let (packages, others): (Vec<_>, Vec<_>) =
+            picks.into_iter().partition(|pick| matches!(pick.wanted, Wanted::Package { .. }));
+        packages.into_iter().for_each(|pick| draft.want(pick));
+        draft.stage_picks(others)?;
+        if let Some(error) =
+            Error::first_of(draft.plan.refusals.clone()).filter(|_| draft.plan.asked.is_empty())
+        {
+            return Err(error);
+        }
+        draft.finish()
+    }
+
+    pub fn restore(context: &Context, resolver: &Resolver, options: Options) -> Result<Self> {
+        if context.project.is_none() {
+            return Err(Error::new(
+                Code::Usage,
+                "name a skill to install; there is no spm.toml here to restore from",
+            )
+            .hint("try `spm install docx`, or start a project with `spm init`"));
+        }
+        let mut draft = Draft::new(context, resolver, options)?;
+        draft.restores = true;
+        draft.finish()
+    }
+
+    /// With no names, every skill. One whose source has gone is reported, and the rest go ahead.
+    pub fn update(
+        context: &Context,
+        resolver: &Resolver,
+        typed: &[String],
+        options: Options,
+    ) -> Result<Self> {
+        let mut draft = Draft::new(context, resolver, options)?;
+        let state = &draft.state;
+        let mut names =
+            typed.iter().map(|typed| state.name(context, typed)).collect::<Result<Vec<_>>>()?;
+        if typed.is_empty() {
+            names.extend(state.pins.keys().cloned());
+        }
+        names.retain(|name| state.wanted.get(name) != Some(&Wanted::Own));
+        let reach = |name: &Name| {
+            let Some(wanted) = state.wanted.get(name) else { return Ok(()) };
+            let answer = resolver.best(name, wanted, &bounds(wanted.range())?)?;
+            resolver.require(answer, name.as_str(), wanted.range().unwrap_or("*")).map(drop)
+        };
+        for (name, reached) in names.iter().zip(parallel::map(&names, reach)) {
+            match reached {
+                Ok(()) => drop(draft.unlocked.insert(name.clone())),
+                Err(error) => draft.plan.refusals.push(error.about(name)),
+            }
+        }
+        draft.finish()
+    }
+
+    /// Also removes the dependencies that nothing else needs.
+    pub fn remove(
+        context: &Context,
+        resolver: &Resolver,
+        typed: &[String],
+        options: Options,
+    ) -> Result<Self> {
+        let mut draft = Draft::new(context, resolver, options)?;
+        let names = typed
+            .iter()
+            .map(|typed| draft.state.name(context, typed))
+            .collect::<Result<Vec<_>>>()?;
+        names.iter().for_each(|name| drop(draft.state.wanted.remove(name)));
+        for name in &names {
+            let needing = draft.still_needing(name);
+            if !needing.is_empty() {
+                return Err(Error::new(
+                    Code::StillNeeded,
+                    format!("`{name}` is needed by {}", text::some_of(&needing, 5)),
+                )
+                .hint("remove those too; `spm tree` shows what needs what"));
+            }
+        }
+        draft.removing = names;
+        draft.finish()
+    }
+}
+
+impl Draft<'_> {
+    /// Drops the picks whose name belongs to another source, or that are their own installed folder.
+    fn claim_names(&mut self, picks: Vec<Pick>) -> Vec<Pick> {
+        let (mut claimed, mut kept): (HashMap<Name, Origin>, _) = (HashMap::new(), Vec::new());
+        for pick in picks {
+            let Pick { name, found: Fetched { origin, .. }, .. } = &pick;
+            let installed = self.state.installed.get(name);
+            let is_own_folder = |path| {
+                installed.is_some_and(|skill| {
+                    dunce::canonicalize(&skill.folder).ok().as_ref() == Some(path)
+                })
+            };
+            if matches!(&origin.place, Place::Folder { path } if is_own_folder(path)) {
+                self.plan.asked.insert(name.clone());
+                self.plan.untouched.extend(installed.cloned());
+                continue;
+            }
+            let holder = self
+                .state
+                .pins
+                .get(name)
+                .map(|pin| &pin.origin)
+                .or(installed.map(|skill| &skill.receipt.origin));
+            let refusal = match (claimed.get(name), holder) {
+                (Some(earlier), _) if earlier == origin => continue,
+                (Some(earlier), _) => {
+                    name_taken(name, earlier).hint("install it separately, with --as NAME")
+                }
+                (None, Some(holder))
+                    if !self.plan.options.force && !holder.is_same_skill(origin) =>
+                {
+                    name_taken(name, holder)
+                }
+                _ => {
+                    claimed.insert(name.clone(), origin.clone());
+                    kept.push(pick);
+                    continue;
+                }
+            };
+            self.refuse(&pick, refusal);
+        }
+        kept
+    }
+
+    fn stage_picks(&mut self, picks: Vec<Pick>) -> Result<()> {
+        let skills: Vec<_> =
+            picks.iter().map(|pick| (pick.name.clone(), pick.found.clone())).collect();
+        for (pick, staged) in picks.into_iter().zip(self.stage(&skills)?) {
+            let store = self.context.library.target();
+            let checked =
+                staged.and_then(|staged| step(store, &staged, &self.plan.options).map(|_| staged));
+            match checked {
+                Ok(staged) => {
+                    self.plan.skills.push(staged);
+                    self.picked.insert(pick.name.clone(), pick.found.clone());
+                    self.want(pick);
+                }
+                Err(error) if error.code == Code::HandEdited => self.refuse(&pick, error),
+                Err(error) if pick.is_optional && is_unusable(&error) => {
+                    self.plan.skipped.push(Skipped::new(pick.found.skill.path(), error))
+                }
+                Err(error) if error.code == Code::HiddenText => return Err(error),
+                Err(error) => return Err(error.about(&pick.name)),
+            }
+        }
+        Ok(())
+    }
+
+    fn want(&mut self, Pick { name, mut wanted, .. }: Pick) {
+        // Naming a project's skill again is no reason to drop the range that the team chose.
+        if let (
+            Wanted::Package { package, range: range @ None },
+            Some(Wanted::Package { package: known, range: chosen }),
+        ) =
+            (&mut wanted, self.state.wanted.get(&name).filter(|_| self.context.project.is_some()))
+            && package == known
+        {
+            range.clone_from(chosen);
+        }
+        self.unlocked.insert(name.clone());
+        self.plan.asked.insert(name.clone());
+        self.state.wanted.insert(name, wanted);
+    }
+
+    fn refuse(&mut self, pick: &Pick, error: Error) {
+        self.plan.skipped.push(Skipped::new(pick.found.skill.path(), error.clone()));
+        self.plan.refusals.push(error);
+    }
+
+    /// The wanted skills that lead to `name`, through any number of dependencies.
+    fn still_needing(&self, name: &Name) -> Vec<Name> {
+        let (mut reached, mut next) = (vec![name], 0);
+        while let Some(needed) = reached.get(next) {
+            let new: Vec<_> = self
+                .state
+                .dependents(needed)
+                .into_iter()
+                .filter(|name| !reached.contains(name))
+                .collect();
+            reached.extend(new);
+            next += 1;
+        }
+        reached.into_iter().filter(|name| self.state.wanted.contains_key(name)).cloned().collect()
+    }
+}
+
+/// Whether the skill is at fault, as opposed to the machine or the network.
+fn is_unusable(error: &Error) -> bool {
+    matches!(error.code, Code::LimitExceeded | Code::PermissionDenied | Code::HiddenText)
+}

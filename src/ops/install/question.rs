@@ -1,0 +1,60 @@
+//! What a person is told before they approve a plan.
+
+use std::fmt::Write;
+
+use super::Plan;
+use super::stage::Staged;
+use super::step::step;
+use crate::base::error::Result;
+use crate::base::text;
+use crate::ops::Context;
+use crate::skill::card::Card;
+use crate::skill::store::Receipt;
+
+impl Plan {
+    /// Fails as applying would, so that nobody is asked to approve what cannot be done. An answer
+    /// can take minutes, so other commands may go ahead meanwhile.
+    pub fn ready_to_ask(&mut self, context: &Context) -> Result<()> {
+        self.guard = None;
+        self.skills
+            .iter()
+            .try_for_each(|staged| step(context.library.target(), staged, &self.options).map(drop))
+    }
+
+    /// A skill's own words are kept to one short line each, so they cannot pass for spm's.
+    pub fn question(&self) -> String {
+        let quote =
+            |words: &str, limit| text::printable(&text::shorten(&text::one_line(words), limit));
+        let or_none =
+            |items: String| if items.is_empty() { "none".to_owned() } else { quote(&items, 400) };
+        let (asked, needed): (Vec<_>, Vec<_>) =
+            self.skills.iter().partition(|staged| self.asked.contains(&staged.receipt.card.name));
+        let mut question = String::new();
+        for Staged { receipt: Receipt { card, origin, .. }, listing, findings, .. } in
+            asked.into_iter().chain(needed)
+        {
+            let Card { name, version, license, description, .. } = card;
+            let version =
+                version.as_deref().map(|v| format!(" {}", quote(v, 20))).unwrap_or_default();
+            let findings: Vec<_> =
+                findings.iter().map(|f| format!("{} ({}:{})", f.message, f.path, f.line)).collect();
+            let _ = write!(
+                question,
+                "{} the skill {name}{version}?\nSource: {}\nLicence: {}\nFiles: {} ({})\nScripts: {}\n\
+                 Audit findings: {}\nIt describes itself as: {}\n\n",
+                if self.asked.contains(name) { "Install" } else { "And with it" },
+                quote(&origin.in_full(), 300),
+                quote(license.as_deref().unwrap_or("not stated"), 100),
+                listing.0.len(),
+                text::size(listing.bytes()),
+                or_none(text::some_of(&listing.scripts(), 6)),
+                or_none(text::some_of(&findings, 4)),
+                quote(description, 300),
+            );
+        }
+        if !self.removals.is_empty() {
+            let _ = write!(question, "This also removes {}.", text::some_of(&self.removals, 8));
+        }
+        question.trim_end().to_owned()
+    }
+}

@@ -1,0 +1,81 @@
+//! Reads skills out of their sources: into a staging folder, through the audit, and into the cache.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::skill::audit::{self, Finding};
+use crate::skill::listing::Listing;
+use crate::skill::store::{Receipt, StagedFolder, Staging};
+use crate::source::cache::SkillCache;
+use crate::source::contents::Contents;
+use crate::source::opened::Fetched;
+
+pub(super) struct Staged {
+    pub receipt: Receipt,
+    pub listing: Listing,
+    /// `None` in a dry run.
+    pub folder: Option<StagedFolder>,
+    pub warnings: Vec<String>,
+    pub findings: Vec<Finding>,
+    /// Of its SKILL.md, in the source.
+    pub path: RelPath,
+}
+
+/// One result for each skill. The outer error is a source that failed as a whole.
+pub(super) fn stage(
+    skills: &[(Name, Fetched)],
+    staging: Option<&Staging>,
+    cache: Option<&SkillCache>,
+) -> Result<Vec<Result<Staged>>> {
+    let contents: Vec<_> = skills
+        .par_iter()
+        .map(|(_, found)| Contents::of(&*found.source.tree, &found.skill.folder))
+        .collect();
+    let mut by_source = HashMap::new();
+    for ((_, found), contents) in skills.iter().zip(&contents) {
+        let (_, paths) = by_source
+            .entry(Arc::as_ptr(&found.source.tree).cast::<()>())
+            .or_insert((&found.source, Vec::new()));
+        paths.extend(contents.iter().flat_map(Contents::sources));
+    }
+    let by_source: Vec<_> =
+        by_source.into_values().filter(|(source, _)| source.tree.is_partial()).collect();
+    crate::base::parallel::map(&by_source, |(source, paths)| source.tree.prefetch(paths))
+        .into_iter()
+        .collect::<Result<()>>()?;
+
+    let installed_at = Timestamp::now();
+    let stage = |((name, found), contents): (&(Name, Fetched), Result<Contents>)| {
+        let (contents, folder) = (contents?, staging.map(Staging::folder));
+        let mut findings = audit::skill(&found.skill.card, &found.skill.skill_md.bytes);
+        let listing = contents.copy(&*found.source.tree, &found.skill, |path, file| {
+            findings.extend(audit::file(path, &file.bytes));
+            folder
+                .as_ref()
+                .map_or(Ok(()), |folder| folder.write(path, &file.bytes, file.executable))
+        })?;
+        if let Some(Err(error)) =
+            cache.zip(folder.as_ref()).map(|(cache, folder)| cache.put(&listing, folder.path()))
+        {
+            tracing::warn!("{name} was not cached: {error}");
+        }
+        let mut card = found.skill.card.clone();
+        card.name = name.clone();
+        let receipt = Receipt {
+            card,
+            origin: found.origin.clone(),
+            wanted: None,
+            digest: listing.digest(),
+            installed_at,
+        };
+        let warnings = [found.skill.warnings.clone(), contents.warnings].concat();
+        Ok(Staged { receipt, listing, folder, warnings, findings, path: found.skill.path() })
+    };
+    Ok(skills.par_iter().zip(contents).map(stage).collect())
+}

@@ -1,0 +1,116 @@
+//! What a scope asks for and has, before a plan changes it.
+//!
+//! A project's manifest and lock say so. The global store's receipts play both parts.
+
+use std::collections::BTreeMap;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::lock::FileLock;
+use crate::base::name::Name;
+use crate::ops::Context;
+use crate::project::lock::{self, Pin, Pins};
+use crate::project::manifest::Manifest;
+use crate::skill::library::Audience;
+use crate::skill::store::Installed;
+use crate::skill::wanted::Wanted;
+use crate::source::reference::Package;
+
+pub struct State {
+    pub wanted: BTreeMap<Name, Wanted>,
+    pub pins: Pins,
+    pub installed: BTreeMap<Name, Installed>,
+    pub(super) project: Option<ProjectFiles>,
+}
+
+pub(super) struct ProjectFiles {
+    pub manifest: Manifest,
+    /// `None` if there is no lock yet.
+    pub lock_text: Option<String>,
+}
+
+impl State {
+    pub fn read(context: &Context) -> Result<Self> {
+        let installed =
+            context.library.target().all()?.into_iter().map(|skill| (skill.name().clone(), skill));
+        let installed: BTreeMap<_, _> = installed.collect();
+        let (wanted, mut pins, project) = match &context.project {
+            Some(root) => {
+                let (manifest, (pins, lock_text)) =
+                    (Manifest::read(root)?, lock::read(root)?.unzip());
+                (
+                    manifest.wanted(),
+                    pins.unwrap_or_default(),
+                    Some(ProjectFiles { manifest, lock_text }),
+                )
+            }
+            None => {
+                let wanted = installed.iter().filter_map(|(name, skill)| {
+                    Some((name.clone(), skill.receipt.wanted.clone()?))
+                });
+                let pins: Pins = installed
+                    .iter()
+                    .map(|(name, skill)| (name.clone(), Pin::of(&skill.receipt)))
+                    .collect();
+                (wanted.collect(), pins, None)
+            }
+        };
+        if project.is_none() {
+            // A dependency that was left out with --no-deps must not block every later command.
+            let is_here = |package: &String| {
+                package.parse().is_ok_and(|package: Package| installed.contains_key(&package.name))
+            };
+            pins.values_mut()
+                .for_each(|pin| pin.dependencies.retain(|package, _| is_here(package)));
+        }
+        Ok(Self { wanted, pins, installed, project })
+    }
+
+    /// Keeps other commands from changing the project's files until the plan is applied.
+    pub(super) fn guard(context: &Context) -> Result<Option<FileLock>> {
+        let Some(root) = &context.project else { return Ok(None) };
+        let store = root.join(crate::project::STORE);
+        let guard = FileLock::acquire(&store.join("project.lock"))?;
+        if !store.join(".gitignore").exists() {
+            fs_err::write(store.join(".gitignore"), crate::project::STORE_GITIGNORE)?;
+        }
+        // The command that held the guard may have been killed half way.
+        context.library.generation()?;
+        Ok(Some(guard))
+    }
+
+    /// The skill of this scope that a typed name means, whether or not it is installed yet.
+    pub fn name(&self, context: &Context, typed: &str) -> Result<Name> {
+        let is_known = |name: &Name| {
+            self.wanted.contains_key(name)
+                || self.pins.contains_key(name)
+                || self.installed.contains_key(name)
+        };
+        if let Some(name) = Name::slug(typed).filter(is_known) {
+            return Ok(name);
+        }
+        let by_package =
+            self.pins.iter().find(|(_, pin)| pin.origin.package.as_deref() == Some(typed));
+        let name = by_package.map_or_else(
+            || Ok::<_, Error>(context.library.find(typed, Audience::Person)?.name().clone()),
+            |(name, _)| Ok(name.clone()),
+        )?;
+        if !is_known(&name) {
+            return Err(Error::new(
+                Code::SkillNotFound,
+                format!("`{name}` is one of your own skills, not this project's"),
+            )
+            .hint("add -g"));
+        }
+        Ok(name)
+    }
+
+    /// The skills that depend directly on `name`.
+    pub fn dependents(&self, name: &Name) -> Vec<&Name> {
+        let needs = |pin: &Pin| {
+            pin.dependencies
+                .keys()
+                .any(|package| package.parse().is_ok_and(|package: Package| package.name == *name))
+        };
+        self.pins.iter().filter(|(_, pin)| needs(pin)).map(|(name, _)| name).collect()
+    }
+}

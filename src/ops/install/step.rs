@@ -1,0 +1,72 @@
+//! What installing one skill comes to, given what the store holds, and the reasons to refuse.
+
+use super::Options;
+use super::stage::Staged;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::text;
+use crate::skill::listing::{Change, Listing};
+use crate::skill::origin::Origin;
+use crate::skill::store::Store;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Step {
+    Add,
+    Replace {
+        keep_backup: bool,
+    },
+    /// The files are already right; only the receipt may be new.
+    Record,
+}
+
+pub(super) fn step(store: &Store, staged: &Staged, options: &Options) -> Result<Step> {
+    let name = &staged.receipt.card.name;
+    let on_disk = Listing::scan(&store.folder(name))?;
+    let is_link = store.folder(name).is_symlink();
+    if !is_link && !on_disk.0.is_empty() && staged.listing.changes(&on_disk).is_empty() {
+        return Ok(Step::Record);
+    }
+    if let Some(hidden) = staged
+        .findings
+        .iter()
+        .find(|finding| finding.blocks())
+        .filter(|_| !options.allow_hidden_text)
+    {
+        let message = format!(
+            "`{name}` hides text from you: {}:{}: {}",
+            hidden.path, hidden.line, hidden.message
+        );
+        return Err(Error::new(Code::HiddenText, message)
+            .hint("a model would read what you cannot see; if you trust the skill, add --allow-hidden-text")
+            .details(serde_json::json!({ "findings": staged.findings, "line": hidden.line })));
+    }
+    if on_disk.0.is_empty() {
+        return Ok(Step::Add);
+    }
+    // Replacing a link leaves the folder behind it as it is.
+    let edits = if is_link { Vec::new() } else { store.listing(name)?.changes(&on_disk) };
+    if !edits.is_empty() && !options.force {
+        return Err(hand_edited(name, &edits));
+    }
+    Ok(Step::Replace { keep_backup: !edits.is_empty() })
+}
+
+pub(super) fn name_taken(name: &Name, by: &Origin) -> Error {
+    Error::new(
+        Code::NameTaken,
+        format!("the name `{name}` is taken by a skill from {}", by.in_full()),
+    )
+    .hint("use --as NAME to install this one under another name, or --force to replace that one")
+}
+
+pub(super) fn hand_edited(name: &Name, edits: &[Change]) -> Error {
+    let paths: Vec<_> = edits.iter().map(|edit| &edit.path).collect();
+    Error::new(
+        Code::HandEdited,
+        format!("`{name}` was edited by hand: {}", text::some_of(&paths, 4)),
+    )
+    .hint(format!(
+        "`spm diff {name}` shows the edits; --force goes ahead, and keeps them in a backup"
+    ))
+    .details(serde_json::json!({ "skill": name, "changes": edits }))
+}

@@ -1,0 +1,55 @@
+//! The cache: everything in it can be fetched or derived again.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::base::error::{IfFound, Result};
+use crate::ops::Context;
+
+/// Locks may be in use, and the model is a download that the user asked for by name.
+const KEPT: [&str; 2] = ["locks", "models"];
+
+#[derive(Serialize)]
+pub struct Cache {
+    pub path: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freed: Option<u64>,
+}
+
+pub fn dir(context: &Context) -> Cache {
+    Cache { path: context.dirs.cache.clone(), bytes: None, freed: None }
+}
+
+pub fn size(context: &Context) -> Cache {
+    Cache { bytes: Some(bytes_in(&context.dirs.cache)), ..dir(context) }
+}
+
+pub fn clean(context: &Context) -> Result<Cache> {
+    let mut freed = 0;
+    for entry in fs_err::read_dir(&context.dirs.cache).if_found()?.into_iter().flatten() {
+        let entry = entry?;
+        if KEPT.iter().all(|kept| entry.file_name() != *kept) {
+            let path = entry.path();
+            freed += bytes_in(&path);
+            if entry.file_type()?.is_dir() {
+                fs_err::remove_dir_all(path)
+            } else {
+                fs_err::remove_file(path)
+            }
+            .if_found()?;
+        }
+    }
+    Ok(Cache { freed: Some(freed), ..size(context) })
+}
+
+fn bytes_in(path: &Path) -> u64 {
+    let entries = ignore::WalkBuilder::new(path).standard_filters(false).build().flatten();
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(|about| about.is_file())
+        .map(|about| about.len())
+        .sum()
+}

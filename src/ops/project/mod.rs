@@ -1,0 +1,33 @@
+//! Operations on a project, or on the global store seen as one.
+
+pub mod cache;
+pub mod outdated;
+pub mod tree;
+pub mod verify;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Context;
+use crate::base::edit::TextFile;
+use crate::base::error::Result;
+use crate::project::manifest::TEMPLATE;
+use crate::skill::store::ProjectFile;
+
+#[derive(Serialize)]
+pub struct Initialised {
+    pub manifest: PathBuf,
+    /// False if it was already there.
+    pub created: bool,
+}
+
+pub fn init(context: &Context) -> Result<Initialised> {
+    let manifest = context.workspace.join(ProjectFile::Manifest.name());
+    let file = TextFile::lock(&manifest, &context.locks())?;
+    let created = file.text().is_none();
+    if created {
+        file.replace(TEMPLATE)?;
+    }
+    Ok(Initialised { manifest, created })
+}

@@ -1,0 +1,78 @@
+//! What `update` would change, and what lies beyond the ranges. Nothing is written.
+
+use serde::Serialize;
+
+use crate::base::error::{Error, Result};
+use crate::base::name::Name;
+use crate::base::parallel;
+use crate::ops::Context;
+use crate::ops::install::{self, Options, Plan, State};
+use crate::project::lock::Pin;
+use crate::skill::wanted::Wanted;
+use crate::source::range::Bounds;
+use crate::source::resolve::Answer;
+
+#[derive(Serialize)]
+pub struct Outdated {
+    pub outdated: Vec<Behind>,
+    /// Set if some source could not be asked.
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+/// Each is a version or, for a skill that states none, a commit or a digest.
+#[derive(Serialize)]
+pub struct Behind {
+    pub name: Name,
+    pub current: String,
+    /// What `update` would install.
+    pub wanted: String,
+    /// The newest, whatever the ranges.
+    pub latest: String,
+}
+
+pub fn outdated(context: &Context) -> Result<Outdated> {
+    let (resolver, state) = (context.resolver()?, State::read(context)?);
+    let options =
+        Options { dry_run: true, force: true, allow_hidden_text: true, ..Options::default() };
+    let update = install::apply(context, Plan::update(context, &resolver, &[], options)?)?;
+    let behind = |(name, pin): &(&Name, &Pin)| {
+        let next = update
+            .installed
+            .iter()
+            .map(|one| &one.skill)
+            .find(|skill| skill.name == **name && skill.digest != pin.digest);
+        let mut current = pin.version.clone().unwrap_or_default();
+        let mut wanted =
+            next.map_or(current.clone(), |next| next.release.clone().unwrap_or_default());
+        if let Some(next) = next.filter(|_| wanted == current) {
+            let mark = |commit: Option<&str>, digest: String| {
+                format!("{current} {:.7}", commit.unwrap_or(&digest)).trim().to_owned()
+            };
+            (current, wanted) = (
+                mark(pin.origin.commit(), pin.digest.hex()),
+                mark(next.commit.as_deref(), next.digest.hex()),
+            );
+        }
+        let as_dependency =
+            pin.origin.package.clone().map(|package| Wanted::Package { package, range: None });
+        let source = state.wanted.get(*name).or(as_dependency.as_ref());
+        let newest = match source.map(|source| resolver.best(name, source, &Bounds::full())) {
+            Some(Ok(Answer::Found(found))) if found.release() > pin.release() => {
+                found.version().map(str::to_owned)
+            }
+            _ => None,
+        };
+        (next.is_some() || newest.is_some()).then(|| Behind {
+            name: (*name).clone(),
+            latest: newest.unwrap_or(wanted.clone()),
+            current,
+            wanted,
+        })
+    };
+    let outdated = parallel::map(&state.pins.iter().collect::<Vec<_>>(), behind)
+        .into_iter()
+        .flatten()
+        .collect();
+    Ok(Outdated { outdated, failure: update.failure })
+}

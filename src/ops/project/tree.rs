@@ -1,0 +1,67 @@
+//! Why each skill is there.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::ops::Context;
+use crate::ops::install::State;
+use crate::source::reference::Package;
+
+/// Flat, because dependencies can be deeper than a JSON reader allows, and can form cycles.
+#[derive(Serialize)]
+pub struct Tree {
+    pub skills: Vec<Branch>,
+}
+
+#[derive(Serialize)]
+pub struct Branch {
+    pub name: Name,
+    pub version: Option<String>,
+    /// Whether it was asked for, and is not only a dependency.
+    pub direct: bool,
+    /// Name to range.
+    pub dependencies: BTreeMap<Name, String>,
+    pub required_by: Vec<Name>,
+}
+
+/// With a name, only that skill and those that lead to it.
+pub fn tree(context: &Context, typed: Option<&str>) -> Result<Tree> {
+    let state = State::read(context)?;
+    let mut branches: BTreeMap<Name, Branch> = BTreeMap::new();
+    for (name, pin) in &state.pins {
+        let needs = pin.dependencies.iter().filter_map(|(package, range)| {
+            Some((package.parse::<Package>().ok()?.name, range.clone()))
+        });
+        let (version, direct) = (pin.version.clone(), state.wanted.contains_key(name));
+        branches.insert(
+            name.clone(),
+            Branch {
+                name: name.clone(),
+                version,
+                direct,
+                dependencies: needs.collect(),
+                required_by: Vec::new(),
+            },
+        );
+    }
+    for name in state.pins.keys() {
+        for needed in branches[name].dependencies.keys().cloned().collect::<Vec<_>>() {
+            branches.entry(needed).and_modify(|branch| branch.required_by.push(name.clone()));
+        }
+    }
+    if let Some(typed) = typed {
+        let (mut pending, mut leading) = (vec![state.name(context, typed)?], HashSet::new());
+        while let Some(name) = pending.pop() {
+            if leading.insert(name.clone()) {
+                pending.extend(
+                    branches.get(&name).into_iter().flat_map(|branch| branch.required_by.clone()),
+                );
+            }
+        }
+        branches.retain(|name, _| leading.contains(name));
+    }
+    Ok(Tree { skills: branches.into_values().collect() })
+}

@@ -1,0 +1,170 @@
+//! Shows how the installed files differ from what was installed: `verify` and `diff`.
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::text::{self, count};
+use crate::ops::Context;
+use crate::ops::install::State;
+use crate::skill::library::Audience;
+use crate::skill::listing::{Change, Listing};
+use crate::skill::store::Installed;
+use crate::skill::wanted::Wanted;
+use crate::source::cache::SkillCache;
+use crate::source::contents::Contents;
+use crate::source::range::release;
+
+#[derive(Serialize)]
+pub struct Verified {
+    pub checked: usize,
+    pub edited: Vec<Edited>,
+    /// Locked or listed, but absent or not the locked version.
+    pub missing: Vec<Name>,
+}
+
+#[derive(Serialize)]
+pub struct Edited {
+    pub name: Name,
+    pub changes: Vec<Change>,
+}
+
+#[derive(Serialize)]
+pub struct Diff {
+    pub name: Name,
+    pub changes: Vec<Change>,
+    /// Unified, from the installed files to those on disk.
+    pub diff: String,
+}
+
+pub fn verify(context: &Context, typed: &[String]) -> Result<Verified> {
+    let (state, store) = (State::read(context)?, context.library.target());
+    let mut names =
+        typed.iter().map(|typed| state.name(context, typed)).collect::<Result<Vec<_>>>()?;
+    if typed.is_empty() {
+        names.extend(
+            state.pins.keys().chain(state.wanted.keys()).chain(state.installed.keys()).cloned(),
+        );
+    }
+    names.sort();
+    names.dedup();
+    names.retain(|name| {
+        state.installed.get(name).is_none_or(|skill| skill.receipt.wanted != Some(Wanted::Own))
+    });
+    let mut report = Verified { checked: names.len(), edited: Vec::new(), missing: Vec::new() };
+    let edits: Vec<_> = names.par_iter().map(|name| store.edits(name)).collect();
+    for (name, changes) in names.into_iter().zip(edits) {
+        let is_locked = |skill: &&Installed| {
+            state.pins.get(&name).is_none_or(|pin| pin.digest == skill.receipt.digest)
+        };
+        let is_there = state
+            .installed
+            .get(&name)
+            .filter(is_locked)
+            .is_some_and(|skill| skill.card().entry.under(&skill.folder).exists());
+        match changes? {
+            changes if !changes.is_empty() => report.edited.push(Edited { name, changes }),
+            _ if !is_there => report.missing.push(name),
+            _ => {}
+        }
+    }
+    Ok(report)
+}
+
+impl Verified {
+    pub fn failure(&self) -> Option<Error> {
+        let edited = self.edited.first().map(|first| {
+            Error::new(
+                Code::HandEdited,
+                format!("{} edited by hand", count(self.edited.len(), "skill")),
+            )
+            .hint(format!("`spm diff {}` shows how", first.name))
+        });
+        edited.or_else(|| {
+            let message = format!("not installed as recorded: {}", text::some_of(&self.missing, 8));
+            (!self.missing.is_empty()).then(|| {
+                Error::new(Code::SkillNotFound, message)
+                    .hint("`spm install` restores a project's skills")
+            })
+        })
+    }
+}
+
+pub fn diff(context: &Context, typed: &str) -> Result<Diff> {
+    let skill = context.library.find(typed, Audience::Person)?;
+    let name = skill.name().clone();
+    let store = context
+        .library
+        .stores()
+        .find(|store| store.scope == skill.scope)
+        .unwrap_or(context.library.target());
+    let changes = store.edits(&name)?;
+    let originals = if changes.is_empty() {
+        Vec::new()
+    } else {
+        originals(context, &skill, &changes).unwrap_or_default()
+    };
+    let listing = store.listing(&name)?;
+    let mut diff = String::new();
+    for Change { path, .. } in &changes {
+        let file = path.under(&skill.folder);
+        let now = if file.is_file() {
+            fs_err::read(file).if_found()?.unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        let original = originals
+            .iter()
+            .find(|(known, bytes)| known == path && is_recorded(&listing, path, bytes));
+        let before = original
+            .map(|(_, bytes)| &bytes[..])
+            .or((!listing.0.contains_key(path)).then_some(&[]));
+        diff += &match before.map(|before| (text::decode(before), text::decode(&now))) {
+            None => format!("{path} differs; its source no longer has the original\n"),
+            Some((Ok(before), Ok(now))) if before != now => {
+                let lines = similar::TextDiff::configure()
+                    .timeout(std::time::Duration::from_secs(2))
+                    .diff_lines(&*before, &*now);
+                lines.unified_diff().header(&format!("a/{path}"), &format!("b/{path}")).to_string()
+            }
+            Some(_) => format!("{path} differs in its mode, or in bytes that are not text\n"),
+        };
+    }
+    Ok(Diff { name, changes, diff })
+}
+
+fn is_recorded(listing: &Listing, path: &RelPath, bytes: &[u8]) -> bool {
+    listing.0.get(path).is_some_and(|file| file.digest == Digest::of(bytes))
+}
+
+/// The changed files as the cache or the source has them.
+fn originals(
+    context: &Context,
+    skill: &Installed,
+    changes: &[Change],
+) -> Result<Vec<(RelPath, Vec<u8>)>> {
+    let (name, receipt) = (skill.name(), &skill.receipt);
+    let found =
+        match SkillCache::new(&context.dirs.cache).get(name, receipt.digest, &receipt.origin) {
+            Some(cached) => cached,
+            None => {
+                context.resolver()?.again(name, &receipt.origin, &release(receipt.version()))?
+            }
+        };
+    let (tree, mut originals) = (&*found.source.tree, Vec::new());
+    let contents = Contents::of(tree, &found.skill.folder)?;
+    tree.prefetch(&contents.sources().collect::<Vec<_>>())?;
+    contents.copy(tree, &found.skill, |path, file| {
+        originals.extend(
+            changes
+                .iter()
+                .any(|change| change.path == *path)
+                .then(|| (path.clone(), file.bytes.clone())),
+        );
+        Ok(())
+    })?;
+    Ok(originals)
+}

@@ -1,0 +1,188 @@
+//! `spm.lock`: exactly what a project's manifest came to.
+//!
+//! Skills are sorted, one block each, with nothing that depends on the whole, so that branches
+//! which add different skills merge.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::Path;
+
+use semver::Version;
+use serde::Deserialize;
+
+use crate::base::digest::Digest;
+use crate::base::edit::{parse_toml, read_text};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::skill::origin::{Origin, Place};
+use crate::skill::store::{ProjectFile, Receipt};
+use crate::source::git::GitUrl;
+use crate::source::range;
+
+const FORMAT_VERSION: u64 = 1;
+
+pub type Pins = BTreeMap<Name, Pin>;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Pin {
+    pub origin: Origin,
+    pub version: Option<String>,
+    pub digest: Digest,
+    /// `author/name` to range.
+    pub dependencies: BTreeMap<String, String>,
+}
+
+impl Pin {
+    pub fn of(receipt: &Receipt) -> Self {
+        let Receipt { card, origin, digest, .. } = receipt;
+        let version = origin.tag_version.clone().or(card.version.clone());
+        Self {
+            origin: origin.clone(),
+            version,
+            digest: *digest,
+            dependencies: card.dependencies.clone(),
+        }
+    }
+
+    pub fn release(&self) -> Version {
+        range::release(self.version.as_deref())
+    }
+}
+
+#[derive(Deserialize)]
+struct File {
+    version: u64,
+    #[serde(default)]
+    skills: BTreeMap<Name, Block>,
+}
+
+#[derive(Deserialize)]
+struct Block {
+    package: Option<String>,
+    registry: Option<Name>,
+    version: Option<String>,
+    git: Option<String>,
+    #[serde(rename = "ref")]
+    reference: Option<String>,
+    /// Set if `version` is the tag's and not the skill's own.
+    #[serde(default)]
+    tagged: bool,
+    commit: Option<String>,
+    path: Option<String>,
+    digest: Digest,
+    #[serde(default)]
+    dependencies: BTreeMap<String, String>,
+}
+
+/// The pins, and the text that they were read from. `None` if there is no lock yet.
+pub fn read(root: &Path) -> Result<Option<(Pins, String)>> {
+    let path = root.join(ProjectFile::Lock.name());
+    let Some(text) = read_text(&path)? else { return Ok(None) };
+    let invalid = |error: Error| {
+        Error { code: Code::InvalidLock, ..error }
+            .hint("take either side's spm.lock, as with `git checkout --theirs spm.lock`, then run `spm install`")
+    };
+    let is_marker = |line: &str| {
+        ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|marker| line.starts_with(marker))
+    };
+    if let Some(index) = text.lines().position(is_marker) {
+        return Err(invalid(Error::new(
+            Code::InvalidLock,
+            format!("{}: line {} is a merge marker", path.display(), index + 1),
+        )));
+    }
+    let parsed = parse_toml::<File>(&path, &text);
+    #[derive(Deserialize)]
+    struct Header {
+        version: u64,
+    }
+    let version = parsed
+        .as_ref()
+        .map(|file| file.version)
+        .or_else(|_| parse_toml(&path, &text).map(|header: Header| header.version));
+    if let Ok(version @ 2..) = version {
+        let message = format!("{} has format {version}, from a newer spm", path.display());
+        return Err(
+            Error::new(Code::NewerFormat, message).hint("upgrade spm; the file was not changed")
+        );
+    }
+    let pins = parsed.map_err(invalid)?.skills.into_iter().map(|(name, block)| {
+        let pin = block.into_pin(root).map_err(|cause| {
+            Error::new(Code::InvalidLock, format!("{}: `{name}` {cause}", path.display()))
+        });
+        Ok((name, pin.map_err(invalid)?))
+    });
+    Ok(Some((pins.collect::<Result<_>>()?, text)))
+}
+
+impl Block {
+    fn into_pin(self, root: &Path) -> Result<Pin, &'static str> {
+        let place = match (self.git, self.path) {
+            (Some(url), path) => Place::Git {
+                url,
+                path: RelPath::new(&path.unwrap_or_default())
+                    .ok_or("has a path that leaves its repository")?,
+                reference: self.reference,
+                commit: self
+                    .commit
+                    .filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
+                    .ok_or("has no commit")?,
+            },
+            (None, Some(path)) => Place::Folder { path: super::absolute(root, &path) },
+            (None, None) if self.registry.is_some() => Place::Registry,
+            (None, None) => return Err("has no source"),
+        };
+        let tag_version = self.version.clone().filter(|_| self.tagged);
+        let origin = Origin { place, registry: self.registry, package: self.package, tag_version };
+        Ok(Pin {
+            origin,
+            version: self.version,
+            digest: self.digest,
+            dependencies: self.dependencies,
+        })
+    }
+}
+
+pub fn render(root: &Path, pins: &Pins) -> String {
+    let mut text = format!(
+        "# Written by spm. Commit it, and change it with spm's commands.\nversion = {FORMAT_VERSION}\n"
+    );
+    for (name, Pin { origin, version, digest, dependencies }) in pins {
+        let mut fields = vec![
+            ("package", origin.package.clone()),
+            ("registry", origin.registry.as_ref().map(Name::to_string)),
+            ("version", version.clone()),
+        ];
+        match &origin.place {
+            Place::Git { url, path, reference, commit } => fields.extend([
+                ("git", Some(GitUrl::without_credentials(url))),
+                ("ref", reference.clone()),
+                ("commit", Some(commit.clone())),
+                ("path", (!path.is_root()).then(|| path.to_string())),
+            ]),
+            Place::Folder { path } if origin.registry.is_none() => {
+                fields.push(("path", Some(super::relative(root, path))))
+            }
+            // Where a registry's folder is differs from one machine to the next.
+            _ => {}
+        }
+        fields.push(("digest", Some(digest.to_string())));
+        let _ = writeln!(text, "\n[skills.{}]", toml_edit::Key::new(name.as_str()));
+        for (key, value) in fields.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            let _ = writeln!(text, "{key} = {}", toml_edit::Value::from(value));
+        }
+        if origin.tag_version.is_some() {
+            text.push_str("tagged = true\n");
+        }
+        for (package, range) in dependencies {
+            let _ = writeln!(
+                text,
+                "dependencies.{} = {}",
+                toml_edit::Key::new(package),
+                toml_edit::Value::from(range)
+            );
+        }
+    }
+    text
+}

@@ -1,0 +1,188 @@
+//! `spm.toml`: the skills that a project asks for.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+use toml_edit::{InlineTable, Item, Value};
+
+use crate::base::edit::{Document, Step, Syntax, read_text};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::skill::store::ProjectFile;
+use crate::skill::wanted::Wanted;
+use crate::source::git::{GitSource, GitUrl};
+use crate::source::range::{self, Range};
+use crate::source::reference::Package;
+
+pub const TEMPLATE: &str = "\
+# This project's skills. `spm install NAME` adds one; `spm install` restores them all from spm.lock.
+
+[skills]
+";
+
+const FORMAT_VERSION: u64 = 1;
+
+pub struct Manifest {
+    root: PathBuf,
+    /// As it was read.
+    pub text: String,
+    document: Document,
+    /// By installed name, each with its key in the file.
+    entries: BTreeMap<Name, (String, Wanted)>,
+}
+
+/// The long form of an entry.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Table {
+    package: Option<String>,
+    version: Option<String>,
+    git: Option<String>,
+    #[serde(rename = "ref", alias = "tag", alias = "branch", alias = "rev")]
+    reference: Option<String>,
+    path: Option<String>,
+}
+
+impl Manifest {
+    pub fn read(root: &Path) -> Result<Self> {
+        let file = root.join(ProjectFile::Manifest.name());
+        let text = read_text(&file)?.unwrap_or_default();
+        let document = Document::parse(&file, Syntax::Toml, &text)?;
+        let version = [Step::Key("version")];
+        if document
+            .get(&version)?
+            .and_then(Json::as_u64)
+            .is_some_and(|version| version > FORMAT_VERSION)
+        {
+            return Err(Error {
+                code: Code::NewerFormat,
+                ..document.fault(&version, "is from a newer spm").hint("upgrade spm")
+            });
+        }
+        let mut entries = BTreeMap::new();
+        let skills = document.get(&[Step::Key("skills")])?;
+        let skills = skills.map(|skills| {
+            skills
+                .as_object()
+                .ok_or_else(|| document.fault(&[Step::Key("skills")], "should be a table"))
+        });
+        for (key, value) in skills.transpose()?.into_iter().flatten() {
+            let fault = |cause: &dyn std::fmt::Display| {
+                document.fault(&[Step::Key("skills"), Step::Key(key)], format_args!("is not valid: {cause}")).hint(
+                    "write a range such as \"^1.2\", { git = \"URL\", tag = \"v1\", path = \"DIR\" } or { path = \"DIR\" }",
+                )
+            };
+            let (name, wanted) = entry(root, key, value).map_err(|cause| fault(&cause))?;
+            if let Some((other, _)) = entries.insert(name, (key.clone(), wanted)) {
+                return Err(fault(&format_args!(
+                    "it would install under the same name as `{other}`"
+                )));
+            }
+        }
+        Ok(Self { root: root.to_owned(), text, document, entries })
+    }
+
+    pub fn wanted(&self) -> BTreeMap<Name, Wanted> {
+        self.entries.iter().map(|(name, (_, wanted))| (name.clone(), wanted.clone())).collect()
+    }
+
+    /// The file's text once it asks for `wanted`. Entries that already do are left as written.
+    pub fn asking_for(&mut self, wanted: &BTreeMap<Name, Wanted>) -> Result<String> {
+        let changed: Vec<_> = wanted
+            .iter()
+            .filter(|(name, new)| self.entries.get(name).is_none_or(|(_, old)| old != *new))
+            .collect();
+        let written: Vec<_> = changed
+            .iter()
+            .filter_map(|(name, wanted)| Some((*name, self.written(name, wanted)?)))
+            .collect();
+        let keeps = |name: &Name, key: &String| {
+            wanted.contains_key(name)
+                && written.iter().all(|(other, (new_key, _))| *other != name || new_key == key)
+        };
+        for (_, (key, _)) in self.entries.iter().filter(|(name, (key, _))| !keeps(name, key)) {
+            self.document.remove(&[Step::Key("skills"), Step::Key(key)])?;
+        }
+        self.document.change_toml(|document| {
+            for (_, (key, mut value)) in written {
+                let slot = &mut document.entry("skills").or_insert_with(toml_edit::table)[&key];
+                if let Some(old) = slot.as_value() {
+                    *value.decor_mut() = old.decor().clone();
+                }
+                *slot = Item::Value(value);
+            }
+            Ok(())
+        })?;
+        Ok(self.document.render())
+    }
+
+    fn written(&self, name: &Name, wanted: &Wanted) -> Option<(String, Value)> {
+        let fields = match wanted {
+            Wanted::Own => return None,
+            Wanted::Package { package, range } => {
+                let range = range.as_deref().unwrap_or("*").to_owned();
+                if package.rsplit('/').next() == Some(name.as_str()) {
+                    return Some((package.clone(), range.into()));
+                }
+                vec![("package", Some(package.clone())), ("version", Some(range))]
+            }
+            Wanted::Git { url, reference, range, path } => {
+                let is_tag =
+                    reference.as_deref().is_some_and(|tag| range::tag_version(tag, "").is_some());
+                let path = path
+                    .as_ref()
+                    .map(|path| if path.is_root() { ".".into() } else { path.to_string() });
+                vec![
+                    ("git", Some(url.clone())),
+                    (if is_tag { "tag" } else { "ref" }, reference.clone()),
+                    ("version", range.clone()),
+                    ("path", path),
+                ]
+            }
+            Wanted::Folder { path } => vec![("path", Some(super::relative(&self.root, path)))],
+        };
+        let table: InlineTable =
+            fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
+        Some((name.to_string(), table.into()))
+    }
+}
+
+fn entry(root: &Path, key: &str, value: &Json) -> Result<(Name, Wanted), String> {
+    let table = match value {
+        Json::String(range) => Table { version: Some(range.clone()), ..Table::default() },
+        Json::Object(_) => Table::deserialize(value).map_err(|cause| cause.to_string())?,
+        _ => return Err("a version goes in quotes".to_owned()),
+    };
+    let package = |text: &str| text.parse::<Package>().map_err(|error| error.message);
+    let name = package(key)?.name;
+    let mut range = table.version;
+    let mut reference = table.reference;
+    if reference.as_deref().is_some_and(Range::is_meant_by) {
+        range = reference.take();
+    }
+    range.as_deref().map(str::parse::<Range>).transpose().map_err(|error| error.message)?;
+    let wanted = match (table.git, table.path, table.package) {
+        (Some(_), _, None) if reference.is_some() && range.is_some() => {
+            return Err("it has both a ref and a version".to_owned());
+        }
+        (Some(url), path, None) => {
+            let source = GitUrl::new(&url).map(GitSource::from);
+            source
+                .and_then(|source| reference.as_deref().into_iter().try_fold(source, GitSource::at))
+                .map_err(|error| error.message)?;
+            Wanted::Git { url, reference, range, path: path.map(RelPath::try_from).transpose()? }
+        }
+        (None, Some(path), None) if reference.is_none() && range.is_none() => {
+            Wanted::Folder { path: super::absolute(root, &path) }
+        }
+        (None, None, named) if reference.is_none() => Wanted::Package {
+            package: package(named.as_deref().unwrap_or(key))?.to_string(),
+            range,
+        },
+        _ => return Err("it mixes the keys of different sources".to_owned()),
+    };
+    Ok((name, wanted))
+}

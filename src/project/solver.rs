@@ -1,0 +1,277 @@
+//! Chooses one version of each skill so that every range holds, with PubGrub.
+//!
+//! A pinned version is tried first and costs no fetch, so a skill moves only when it must.
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+
+use pubgrub::{Dependencies, DependencyProvider, PackageResolutionStatistics, PubGrubError};
+use semver::Version;
+
+use super::explain::{Facts, explain};
+use super::lock::{Pin, Pins};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::parallel;
+use crate::skill::wanted::Wanted;
+use crate::source::opened::Fetched;
+use crate::source::range::{Bounds, bounds};
+use crate::source::reference::Package;
+use crate::source::resolve::{Answer, Resolver};
+
+pub struct Problem<'a> {
+    pub wanted: &'a BTreeMap<Name, Wanted>,
+    pub pins: &'a Pins,
+    /// Skills that were chosen by hand, and have no other version.
+    pub picked: &'a HashMap<Name, Fetched>,
+    /// What wanted skills say of their own author, where that is known.
+    pub authors: HashMap<Name, Name>,
+    /// Fail where a pin will not do.
+    pub frozen: bool,
+    pub ignore_dependencies: bool,
+}
+
+#[derive(Clone)]
+pub enum Chosen {
+    Pinned(Pin),
+    Fetched(Fetched),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) enum Node {
+    Root,
+    Skill(Name),
+}
+
+pub fn solve(problem: &Problem, resolver: &Resolver) -> Result<BTreeMap<Name, Chosen>> {
+    let solver = Solver {
+        problem,
+        resolver,
+        sources: RefCell::default(),
+        chosen: RefCell::default(),
+        facts: RefCell::default(),
+    };
+    let (mut settled, mut open) = (BTreeMap::new(), Vec::new());
+    for (name, wanted) in problem.wanted {
+        let bounds = bounds(wanted.range())?;
+        match solver.in_hand(name, wanted, &bounds) {
+            Some(chosen) => drop(settled.insert(name.clone(), chosen)),
+            None => open.push((name, wanted, bounds)),
+        }
+    }
+    if open.is_empty()
+        && settled.values().all(|chosen| solver.dependencies(chosen).next().is_none())
+    {
+        return Ok(settled);
+    }
+    if !problem.frozen {
+        // PubGrub asks for one skill at a time, so have the answers ready.
+        let fetch = |(name, wanted, bounds): &(&Name, &Wanted, Bounds)| {
+            let what =
+                if let Wanted::Package { package, .. } = wanted { package } else { name.as_str() };
+            resolver
+                .require(resolver.best(name, wanted, bounds)?, what, wanted.range().unwrap_or("*"))
+                .map(drop)
+        };
+        parallel::map(&open, fetch).into_iter().collect::<Result<()>>()?;
+    }
+    match pubgrub::resolve(&solver, Node::Root, Version::new(0, 0, 0)) {
+        Ok(selected) => {
+            let mut chosen = solver.chosen.into_inner();
+            let skills = selected.into_iter().filter_map(|(node, version)| match node {
+                Node::Skill(name) => {
+                    chosen.remove(&(name.clone(), version)).map(|chosen| (name, chosen))
+                }
+                Node::Root => None,
+            });
+            Ok(skills.collect())
+        }
+        Err(PubGrubError::NoSolution(tree)) => Err(explain(&tree, &solver.facts.borrow())),
+        Err(
+            PubGrubError::ErrorRetrievingDependencies { source, .. }
+            | PubGrubError::ErrorChoosingVersion { source, .. }
+            | PubGrubError::ErrorInShouldCancel(source),
+        ) => Err(source),
+    }
+}
+
+pub fn lock_outdated(cause: impl fmt::Display) -> Error {
+    Error::new(Code::LockOutdated, format!("spm.lock does not agree with spm.toml: {cause}"))
+        .hint("run `spm install` without --frozen, and commit spm.lock")
+}
+
+struct Solver<'a> {
+    problem: &'a Problem<'a>,
+    resolver: &'a Resolver<'a>,
+    /// The package that each dependency's name stands for.
+    sources: RefCell<HashMap<Name, Wanted>>,
+    chosen: RefCell<HashMap<(Name, Version), Chosen>>,
+    facts: RefCell<Facts>,
+}
+
+impl Chosen {
+    fn release(&self) -> Version {
+        match self {
+            Self::Pinned(pin) => pin.release(),
+            Self::Fetched(fetched) => fetched.release(),
+        }
+    }
+}
+
+impl Solver<'_> {
+    fn in_hand(&self, name: &Name, wanted: &Wanted, bounds: &Bounds) -> Option<Chosen> {
+        let pinned = || {
+            self.problem
+                .pins
+                .get(name)
+                .filter(|pin| wanted.is_source_of(&pin.origin))
+                .cloned()
+                .map(Chosen::Pinned)
+        };
+        let chosen = self.problem.picked.get(name).cloned().map(Chosen::Fetched).or_else(pinned);
+        chosen.filter(|chosen| bounds.contains(&chosen.release()))
+    }
+
+    fn dependencies<'c>(
+        &self,
+        chosen: &'c Chosen,
+    ) -> impl Iterator<Item = (&'c String, &'c String)> {
+        let (dependencies, is_new) = match chosen {
+            Chosen::Pinned(pin) => (&pin.dependencies, false),
+            Chosen::Fetched(fetched) => (&fetched.skill.card.dependencies, true),
+        };
+        let is_ignored = is_new && self.problem.ignore_dependencies;
+        dependencies.iter().filter(move |_| !is_ignored)
+    }
+
+    /// A store holds one skill of each name, so two authors' namesakes cannot both be had.
+    fn claim(&self, package: &Package, needed_by: &Name) -> Result<()> {
+        let mut sources = self.sources.borrow_mut();
+        let as_dependency = || Wanted::Package { package: package.to_string(), range: None };
+        let source =
+            self.problem.wanted.get(&package.name).unwrap_or_else(|| {
+                sources.entry(package.name.clone()).or_insert_with(as_dependency)
+            });
+        let named = match source {
+            Wanted::Package { package, .. } => package.parse::<Package>()?.author,
+            _ => None,
+        };
+        let known: Vec<_> = named.iter().chain(self.problem.authors.get(&package.name)).collect();
+        match known.first() {
+            Some(other) if !known.iter().any(|author| Some(*author) == package.author.as_ref()) => {
+                let message = format!(
+                    "`{needed_by}` needs {package}, but that name is taken by {other}/{}",
+                    package.name
+                );
+                Err(Error::new(Code::NameTaken, message)
+                    .hint("remove the other skill, or install it again with --as NAME"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl DependencyProvider for Solver<'_> {
+    type P = Node;
+    type V = Version;
+    type VS = Bounds;
+    type M = String;
+    type Err = Error;
+    type Priority = (u32, Reverse<Option<Name>>);
+
+    /// By name, so that the same inputs always give the same lock.
+    fn prioritize(
+        &self,
+        node: &Node,
+        _: &Bounds,
+        statistics: &PackageResolutionStatistics,
+    ) -> Self::Priority {
+        (
+            statistics.conflict_count(),
+            Reverse(if let Node::Skill(name) = node { Some(name.clone()) } else { None }),
+        )
+    }
+
+    fn choose_version(&self, node: &Node, bounds: &Bounds) -> Result<Option<Version>> {
+        let Node::Skill(name) = node else { return Ok(Some(Version::new(0, 0, 0))) };
+        let sources = self.sources.borrow();
+        let wanted = self
+            .problem
+            .wanted
+            .get(name)
+            .or(sources.get(name))
+            .ok_or_else(|| Error::internal("an unclaimed skill"))?;
+        let answer = match (self.in_hand(name, wanted, bounds), self.problem.picked.get(name)) {
+            (Some(chosen), _) => Ok(chosen),
+            (None, Some(picked)) => Err(Answer::OtherVersions(vec![picked.release()])),
+            (None, None) if self.problem.frozen => {
+                return Err(lock_outdated(format_args!("it has no `{name}` that will do")));
+            }
+            (None, None) => match self.resolver.best(name, wanted, bounds)? {
+                Answer::Found(fetched) => Ok(Chosen::Fetched(*fetched)),
+                other => Err(other),
+            },
+        };
+        Ok(answer
+            .map_err(|answer| self.facts.borrow_mut().lacking.insert(name.clone(), answer))
+            .ok()
+            .map(|chosen| {
+                let version = chosen.release();
+                self.chosen.borrow_mut().insert((name.clone(), version.clone()), chosen);
+                version
+            }))
+    }
+
+    fn get_dependencies(
+        &self,
+        node: &Node,
+        version: &Version,
+    ) -> Result<Dependencies<Node, Bounds, String>> {
+        let mut needs: Vec<(Name, String, Option<&str>)> = Vec::new();
+        let chosen = self.chosen.borrow();
+        if let Node::Skill(name) = node {
+            let chosen = chosen
+                .get(&(name.clone(), version.clone()))
+                .ok_or_else(|| Error::internal("an unchosen version"))?;
+            for (package, range) in self.dependencies(chosen) {
+                let about = |error: Error| error.about(format_args!("a dependency of `{name}`"));
+                let package: Package = package.parse().map_err(about)?;
+                bounds(Some(range)).map_err(about)?;
+                self.claim(&package, name)?;
+                needs.push((package.name.clone(), package.to_string(), Some(range)));
+            }
+        } else {
+            needs.extend(
+                self.problem
+                    .wanted
+                    .iter()
+                    .map(|(name, wanted)| (name.clone(), name.to_string(), wanted.range())),
+            );
+        }
+        let mut constraints = Vec::new();
+        for (name, package, range) in needs {
+            let written = range
+                .filter(|range| *range != "*")
+                .map_or(package.clone(), |range| format!("{package} {range}"));
+            self.facts
+                .borrow_mut()
+                .needs
+                .entry((node.clone(), name.clone()))
+                .or_default()
+                .push((version.clone(), written));
+            constraints.push((Node::Skill(name), bounds(range)?));
+        }
+        Ok(Dependencies::Available(constraints.into_iter().collect()))
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Root => f.write_str("you"),
+            Self::Skill(name) => name.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! What a person asked for, as opposed to what they got. `update` stays within it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::origin::{self, Origin, Place};
+use crate::base::path::RelPath;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Wanted {
+    /// `name` or `author/name`, from the registries.
+    Package {
+        package: String,
+        range: Option<String>,
+    },
+    /// At a branch, tag or commit, or at the highest tag in `range`. With no `path`, the skill is
+    /// found by its name.
+    Git {
+        url: String,
+        reference: Option<String>,
+        range: Option<String>,
+        path: Option<RelPath>,
+    },
+    Folder {
+        path: PathBuf,
+    },
+    /// The person's own folder, linked or found in the store. It has no source to follow.
+    Own,
+}
+
+impl Wanted {
+    pub fn range(&self) -> Option<&str> {
+        match self {
+            Self::Package { range, .. } | Self::Git { range, .. } => range.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Whether a skill from `origin` is from this source. Its version is another matter.
+    pub fn is_source_of(&self, origin: &Origin) -> bool {
+        match (self, &origin.place) {
+            (Self::Own, _) => true,
+            (Self::Package { package, .. }, _) => origin.package.as_ref() == Some(package),
+            _ if origin.package.is_some() => false,
+            (Self::Folder { path }, Place::Folder { path: found }) => found.starts_with(path),
+            (
+                Self::Git { url, reference, range, path },
+                Place::Git { url: from, reference: at, path: found, .. },
+            ) => {
+                origin::repository(url) == origin::repository(from)
+                    && if range.is_some() { origin.tag_version.is_some() } else { reference == at }
+                    && path.as_ref().is_none_or(|path| found.below(path).is_some())
+            }
+            _ => false,
+        }
+    }
+}

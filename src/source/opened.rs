@@ -1,0 +1,112 @@
+//! Sources whose skills have been found, kept so that each is fetched once however often it is needed.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use semver::Version;
+
+use super::Source;
+use super::discover::{Candidate, Discovery, discover};
+use super::range::release;
+use crate::base::error::{Code, Error, Result};
+use crate::base::lock::hold;
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::skill::origin::Origin;
+
+/// One skill, with the source that holds its files.
+#[derive(Clone)]
+pub struct Fetched {
+    pub source: Arc<Source>,
+    pub skill: Arc<Candidate>,
+    pub origin: Origin,
+}
+
+impl Fetched {
+    pub fn new(source: &Arc<Source>, skill: &Arc<Candidate>) -> Self {
+        Self { origin: source.origin(&skill.folder), source: source.clone(), skill: skill.clone() }
+    }
+
+    pub fn version(&self) -> Option<&str> {
+        self.origin.tag_version.as_deref().or(self.skill.card.version.as_deref())
+    }
+
+    pub fn release(&self) -> Version {
+        release(self.version())
+    }
+}
+
+pub struct Opened {
+    pub source: Arc<Source>,
+    pub found: Discovery,
+    by_name: HashMap<Name, Vec<Arc<Candidate>>>,
+}
+
+impl Opened {
+    pub fn new(source: Source) -> Result<Arc<Self>> {
+        let found = discover(&source)?;
+        let mut by_name: HashMap<Name, Vec<_>> = HashMap::new();
+        for skill in &found.skills {
+            by_name.entry(skill.card.name.clone()).or_default().push(skill.clone());
+        }
+        by_name
+            .values_mut()
+            .for_each(|skills| skills.sort_by_cached_key(|skill| skill.preference()));
+        Ok(Arc::new(Self { source: Arc::new(source), found, by_name }))
+    }
+
+    /// The most preferred first.
+    pub fn named(&self, name: &Name) -> impl Iterator<Item = Fetched> {
+        self.by_name.get(name).into_iter().flatten().map(|skill| Fetched::new(&self.source, skill))
+    }
+
+    /// The skill in `folder` or, failing that, the one called `name` below it.
+    pub fn skill(&self, folder: Option<&RelPath>, name: &Name) -> Result<Fetched> {
+        let skills = &self.found.skills;
+        let exact = skills.iter().find(|skill| Some(&skill.folder) == folder);
+        let is_below = |found: &Fetched| {
+            folder.is_none_or(|folder| found.skill.folder.below(folder).is_some())
+        };
+        let only = || skills.first().filter(|_| skills.len() == 1 && folder.is_none());
+        let fetched = |skill| Fetched::new(&self.source, skill);
+        exact
+            .map(fetched)
+            .or_else(|| self.named(name).find(is_below))
+            .or_else(|| only().map(fetched))
+            .ok_or_else(|| {
+                let is_it = |broken: &&super::discover::Skipped| {
+                    Some(&broken.path.parent()) == folder || broken.is_in(name.as_str())
+                };
+                self.found
+                    .skipped
+                    .iter()
+                    .find(is_it)
+                    .map(|broken| broken.to_error())
+                    .unwrap_or_else(|| {
+                        let place =
+                            self.source.origin(&folder.cloned().unwrap_or_default()).in_full();
+                        Error::new(
+                            Code::SkillNotFound,
+                            format!("there is no skill `{name}` in {place}"),
+                        )
+                        .hint("if it has moved, install it again from its new place with --force")
+                    })
+            })
+    }
+}
+
+/// Results by key. Threads that want the same one wait for the first.
+pub struct Memo<T>(Mutex<HashMap<String, Arc<OnceLock<Result<T>>>>>);
+
+impl<T: Clone> Memo<T> {
+    pub fn get(&self, key: String, make: impl FnOnce() -> Result<T>) -> Result<T> {
+        let slot = hold(&self.0).entry(key).or_default().clone();
+        slot.get_or_init(make).clone()
+    }
+}
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
