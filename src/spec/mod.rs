@@ -11,6 +11,7 @@ pub mod links;
 pub mod model;
 pub mod read;
 pub mod status;
+pub mod validate;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};

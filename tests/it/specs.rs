@@ -72,3 +72,13 @@ fn the_clients_root_is_the_workspace_unless_one_was_named() {
     let mut named = user.server(&["-w", "."]).greet("2026-07-28", able);
     assert_eq!(named.call("search_specs", json!({}))["count"], 0);
 }
+
+#[test]
+fn validation_fails_only_on_errors() {
+    let user = User::new();
+    write(user.cwd.join(".kiro/specs/cart/requirements.md"), format!("{CART}### Requirement 2\n"));
+    assert_eq!(user.json_with_exit(&["spec", "validate"], 1)["errors"][0]["line"], 4);
+    assert_eq!(user.json(&["spec", "validate", "cart/1"])["specs_validated"], 2);
+    let reply = user.mcp(ERAS[0]).call("specmem_validate", json!({ "spec_id": "cart/2" }));
+    assert_eq!(column(&reply["errors"], "rule"), ["acceptance_criteria"]);
+}

@@ -1,6 +1,7 @@
 //! `spm spec`.
 
 mod evidence;
+mod findings;
 mod insight;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use crate::ops::Context;
 use crate::ops::spec::items::{self, Filter};
 use crate::ops::spec::record::{self, Verification};
 use crate::ops::spec::update::{self, ItemPatch, Override};
+use crate::ops::spec::validate::validate;
 use crate::ops::spec::{check, import};
 use crate::spec::model::Kind;
 use crate::spec::status::Status;
@@ -57,6 +59,11 @@ pub enum Spec {
         min_verified: f64,
         #[arg(long, value_name = "KEY")]
         feature: Option<String>,
+    },
+    /// Find mistakes in the specs; exit 1 if there are errors
+    Validate {
+        /// Check only the ids that contain this
+        spec_id: Option<String>,
     },
     /// Change an item in the database, or override a requirement's status
     Update(Update),
@@ -119,6 +126,7 @@ impl Spec {
             Self::Check { min_verified, feature } => {
                 ui.show(&check::check(&context, feature.as_deref(), min_verified)?)
             }
+            Self::Validate { spec_id } => ui.show(&validate(&context, spec_id.as_deref(), None)?),
             Self::Update(Update {
                 id,
                 title,

@@ -12,6 +12,7 @@ use crate::ops::search::MOST_RESULTS;
 use crate::ops::spec::brief::{LEAST_CONTEXT, LEAST_TLDR};
 use crate::ops::spec::impact::DEEPEST;
 use crate::ops::spec::items::Filter;
+use crate::ops::spec::validate::validate;
 use crate::ops::spec::{record, update};
 use crate::spec::board::ItemState;
 use crate::spec::model::Kind;
@@ -84,6 +85,16 @@ pub const TOOLS: &[Tool] = &[
         effect: Effect::Records,
         handler: |session, arguments| {
             Reply::json(&record::record(&session.context, arguments.parse()?)?)
+        },
+    },
+    Tool {
+        name: "specmem_validate",
+        about: About::Fixed("Find mistakes in the specs, each with its fix."),
+        params: &[optional("spec_id", Text, "")],
+        effect: Effect::Reads,
+        handler: |session, Arguments(call)| {
+            let page_bytes = Some(session.delivery.page_bytes);
+            Reply::json(&validate(&session.context, call["spec_id"].as_str(), page_bytes)?)
         },
     },
     Tool {

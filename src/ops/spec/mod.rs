@@ -19,6 +19,7 @@ pub mod room;
 #[cfg(test)]
 pub mod tests;
 pub mod update;
+pub mod validate;
 
 use crate::base::error::{Code, Error, Result};
 

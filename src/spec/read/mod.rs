@@ -12,6 +12,8 @@ mod openspec;
 mod outline;
 mod paths;
 mod speckit;
+#[cfg(test)]
+pub(super) mod tests;
 mod words;
 mod work;
 
@@ -250,7 +252,9 @@ impl<'a> Keys<'a> {
             let short = match home.stage {
                 Stage::Archived if home.format != Format::OpenSpec => format!("archive/{key}"),
                 _ if name != home.name => home.name.clone(),
-                _ => format!("{project}/{key}"),
+                _ if at.file.contains(&format!("{project}/")) => format!("{project}/{key}"),
+                // The workspace's own name differs between checkouts.
+                _ => key.clone(),
             };
             // The file's own path is the last resort, since no other feature can have it.
             let choices = [

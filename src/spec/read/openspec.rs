@@ -55,7 +55,7 @@ pub fn read(lines: &[Line], draft: &mut Draft, delta_of: Option<&Capability>) {
                 .map(|(_, kind)| *kind);
             in_requirements = change.is_some()
                 || level == Some(2) && words::mentions(&heading, words::REQUIREMENT);
-        } else if level.is_some()
+        } else if level.is_some_and(|level| level <= 3)
             && (in_requirements || named.is_some() || block.iter().any(is_scenario))
         {
             let prefixed = CHANGES

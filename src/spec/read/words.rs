@@ -157,16 +157,7 @@ pub fn code(text: &str) -> Option<&str> {
     let mut end = 0;
     for (at, &byte) in bytes.iter().enumerate() {
         match byte {
-            // In `FR-001-FR-003` and `FR-001-003`, the hyphen makes a range.
-            b'-' if end == at
-                && (text[at + 1..].starts_with(prefix(text))
-                    || text[..at].matches('-').count() == 1
-                        && text[prefix(text).len() + 1..at]
-                            .bytes()
-                            .all(|b| b.is_ascii_digit())) =>
-            {
-                break;
-            }
+            b'-' if end == at && joins_range(text, at) => break,
             b'0'..=b'9' => end = at + 1,
             b'A'..=b'Z' | b'-' => {}
             b'.' if end == at && digit(at + 1) => {}
@@ -178,6 +169,15 @@ pub fn code(text: &str) -> Option<&str> {
         end += 1;
     }
     (end > 0 && !letter(end)).then(|| &text[..end])
+}
+
+/// Whether the hyphen at `at` is the middle one of `FR-001-FR-003` or `FR-001-003`.
+fn joins_range(text: &str, at: usize) -> bool {
+    let prefix = prefix(text);
+    let is_whole = text[prefix.len()..at]
+        .strip_prefix('-')
+        .is_some_and(|number| number == leading_number(number));
+    is_whole || text[at + 1..].starts_with(prefix)
 }
 
 /// The `FR` of `FR-001`.

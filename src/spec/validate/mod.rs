@@ -1,0 +1,206 @@
+//! Finds what is wrong with specs. Archived features are history, so only the readers' warnings
+//! apply to them.
+
+mod criteria;
+mod form;
+mod likeness;
+mod numbers;
+#[cfg(test)]
+mod tests;
+mod tracing;
+
+use std::collections::HashMap;
+
+use jiff::civil::Date;
+use serde::Serialize;
+
+use super::model::{Concern, Feature, Item, Location, SpecId, Specs, Stage};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Evidence {
+    Failing,
+    None,
+    Verified,
+}
+
+/// The most severe sorts first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    Warning,
+    Info,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    AcceptanceCriteria,
+    Contradiction,
+    Constraints,
+    Duplicates,
+    Timelines,
+    Structure,
+    DanglingReference,
+    UnplannedCriteria,
+    UnprovedTask,
+    Placeholder,
+    DeltaTarget,
+    CompetingChanges,
+    Unread,
+}
+
+impl Rule {
+    pub const ALL: [Self; 13] = [
+        Self::AcceptanceCriteria,
+        Self::Contradiction,
+        Self::Constraints,
+        Self::Duplicates,
+        Self::Timelines,
+        Self::Structure,
+        Self::DanglingReference,
+        Self::UnplannedCriteria,
+        Self::UnprovedTask,
+        Self::Placeholder,
+        Self::DeltaTarget,
+        Self::CompetingChanges,
+        Self::Unread,
+    ];
+}
+
+impl std::fmt::Display for Rule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Finding {
+    pub rule: Rule,
+    pub severity: Severity,
+    /// An item's id, or else its feature's key; `None` for a file that is in no feature.
+    pub spec_id: Option<String>,
+    #[serde(flatten)]
+    pub at: Location,
+    pub message: String,
+    pub fix: String,
+}
+
+/// What a finding is about.
+struct Subject<'a>(&'a str, &'a Location);
+
+impl<'a> From<&'a Item> for Subject<'a> {
+    fn from(item: &'a Item) -> Self {
+        Self(&item.id.0, &item.at)
+    }
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add<'a>(
+        &mut self,
+        rule: Rule,
+        severity: Severity,
+        about: impl Into<Subject<'a>>,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) {
+        let Subject(id, at) = about.into();
+        self.0.push(Finding {
+            rule,
+            severity,
+            spec_id: Some(id.into()),
+            at: at.clone(),
+            message: message.into(),
+            fix: fix.into(),
+        });
+    }
+}
+
+/// Every finding, the most severe first and then in path order.
+pub fn validate(
+    specs: &Specs,
+    evidence: &dyn Fn(&SpecId) -> Evidence,
+    today: Date,
+) -> Vec<Finding> {
+    let mut findings = Findings::default();
+    let live: Vec<&Feature> =
+        specs.features.iter().filter(|feature| feature.stage != Stage::Archived).collect();
+    let mut documents: HashMap<_, Vec<_>> = HashMap::new();
+    specs
+        .documents
+        .iter()
+        .for_each(|document| documents.entry(&document.feature).or_default().push(document));
+    let owners = Owners::new(specs);
+    for feature in &live {
+        criteria::check(feature, &mut findings);
+        numbers::check(feature, evidence, today, &mut findings);
+        tracing::tasks(feature, evidence, &mut findings);
+        for document in documents.get(&feature.key).into_iter().flatten() {
+            form::check(document, feature, &owners, &mut findings);
+        }
+    }
+    likeness::check(&live, &mut findings);
+    tracing::deltas(&live, &mut findings);
+    for warning in &specs.warnings {
+        let (rule, severity) = match warning.concern {
+            Concern::Unread => (Rule::Unread, Severity::Warning),
+            Concern::RepeatedId => (Rule::Duplicates, Severity::Error),
+            Concern::RepeatedKey => (Rule::Duplicates, Severity::Warning),
+        };
+        let (feature, spec_id) = owners.of(&warning.at).unzip();
+        let is_history = feature.is_some_and(|feature| feature.stage == Stage::Archived);
+        findings.0.push(Finding {
+            rule,
+            severity: if is_history { Severity::Info } else { severity },
+            spec_id: spec_id.map(str::to_owned),
+            at: warning.at.clone(),
+            message: warning.message.clone(),
+            fix: warning.fix.clone(),
+        });
+    }
+    findings.0.sort_by(|a, b| (a.severity, &a.at, a.rule).cmp(&(b.severity, &b.at, b.rule)));
+    findings.0
+}
+
+/// Which item or feature a line belongs to.
+struct Owners<'a> {
+    /// Each file's items, by line.
+    items: HashMap<&'a str, (&'a Feature, Vec<&'a Item>)>,
+    folders: HashMap<&'a str, &'a Feature>,
+}
+
+fn folder(at: &Location) -> &str {
+    at.file.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+impl<'a> Owners<'a> {
+    fn new(specs: &'a Specs) -> Self {
+        let mut owners = Self { items: HashMap::new(), folders: HashMap::new() };
+        for feature in &specs.features {
+            let places = feature.designs.iter().map(|design| &design.at).chain([&feature.at]);
+            owners.folders.extend(places.map(|at| (folder(at), feature)));
+            for item in &feature.items {
+                owners.items.entry(&item.at.file).or_insert((feature, Vec::new())).1.push(item);
+            }
+        }
+        owners.items.values_mut().for_each(|(_, items)| items.sort_by_key(|item| item.at.line));
+        owners
+    }
+
+    /// The feature, with the id of the last item that starts by this line, or else its key.
+    fn of(&self, at: &Location) -> Option<(&'a Feature, &'a str)> {
+        let Some((feature, items)) = self.items.get(at.file.as_str()) else {
+            return self.folders.get(folder(at)).map(|&feature| (feature, feature.key.0.as_str()));
+        };
+        let above = items[..items.partition_point(|item| item.at.line <= at.line)].last();
+        Some((feature, above.map_or(&feature.key.0, |item| &item.id.0)))
+    }
+}
+
+/// The words of a lower-case text.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
