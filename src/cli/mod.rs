@@ -1,5 +1,7 @@
 //! The command line: parse, call one operation, render its report.
 
+mod audit;
+mod author;
 mod bench;
 mod config;
 mod connect;
@@ -144,6 +146,14 @@ enum Command {
     Rate(stats::Rate),
     /// Show which skills work, or one skill's history
     Stats { name: Option<String> },
+    /// Start a new skill
+    Create(author::Create),
+    /// Turn prompt files and Cursor rules into skills
+    Convert(author::Convert),
+    /// Check skills against the Agent Skills format
+    Validate(author::Validate),
+    /// Look for hidden text, secrets and risky commands in skills
+    Audit(audit::Audit),
     /// Track requirements, and the tests that prove them
     #[command(subcommand)]
     Spec(spec::Spec),
@@ -195,6 +205,10 @@ impl Command {
             Self::Index(command) => command.run(&context, ui),
             Self::Rate(command) => command.run(&context, ui),
             Self::Stats { name } => ui.show(&ops::stats::stats(&context, name.as_deref())?),
+            Self::Create(command) => command.run(&context, ui),
+            Self::Convert(command) => command.run(&context, ui),
+            Self::Validate(command) => command.run(&context, ui),
+            Self::Audit(command) => command.run(&context, ui),
             Self::Spec(command) => command.run(context, ui),
             Self::Registry(command) => command.run(&context, ui),
             Self::Model(command) => command.run(&context, ui),

@@ -88,6 +88,13 @@ impl Ui {
         Ok(if failure.is_some() { Exit::Failure } else { Exit::Success })
     }
 
+    /// Prints JSON in a format that is not ours to add to, so a failure goes to stderr.
+    pub fn export(&self, document: &impl Serialize, failure: Option<Error>) -> Result<Exit> {
+        print_json(document)?;
+        failure.iter().for_each(|error| self.complain(error));
+        Ok(if failure.is_some() { Exit::Failure } else { Exit::Success })
+    }
+
     pub fn fail(&self, error: &Error) -> Exit {
         if !self.json || print_json(error).is_err() {
             self.complain(error);

@@ -1,5 +1,6 @@
 //! One file per use case. Each takes a [`Context`] and a request, and returns a report.
 
+pub mod author;
 pub mod bundles;
 pub mod config;
 pub mod connect;

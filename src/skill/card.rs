@@ -263,7 +263,7 @@ impl<'a> Fields<'a> {
 }
 
 /// Splits a string outside brackets, so `*.{js,ts}` and `Bash(git add *)` stay whole.
-fn items(node: &Node, separators: &str) -> Vec<String> {
+pub(super) fn items(node: &Node, separators: &str) -> Vec<String> {
     if let Node::List(items) = node {
         return items.iter().filter_map(Node::text).map(one_line).collect();
     }

@@ -9,9 +9,9 @@ use crate::base::text;
 pub struct Frontmatter<'a> {
     pub fields: Node,
     pub warnings: Vec<String>,
-    yaml: &'a str,
+    pub yaml: &'a str,
     /// The file's line on which the YAML starts.
-    first_line: usize,
+    pub first_line: usize,
 }
 
 /// An unusable SKILL.md. The line is also in the details, for reports that list it apart.
@@ -84,8 +84,13 @@ impl<'a> Frontmatter<'a> {
 
     /// The file's line for a top-level key, or the opening fence's if there is no such key.
     pub fn line_of(&self, key: &str) -> usize {
-        let found = self.yaml.lines().position(|line| key_of(line).is_some_and(|(k, _)| k == key));
-        found.map_or(self.first_line.saturating_sub(1).max(1), |index| self.first_line + index)
+        let found = self.keys().find(|(written, _)| *written == key);
+        found.map_or(self.first_line.saturating_sub(1).max(1), |(_, line)| line)
+    }
+
+    /// The top-level keys, each with its line in the file.
+    pub fn keys(&self) -> impl Iterator<Item = (&'a str, usize)> {
+        self.yaml.lines().zip(self.first_line..).filter_map(|(line, n)| Some((key_of(line)?.0, n)))
     }
 
     fn error(&self, problem: Fault) -> Error {
@@ -155,11 +160,15 @@ impl<'a> Frontmatter<'a> {
         Ok(items.collect::<Option<_>>().map(Node::List))
     }
 
-    fn warn_of_cut_description(&mut self) {
-        let Some(read) = self.fields.get("description").and_then(Node::text) else { return };
+    pub fn description_is_cut(&self) -> bool {
+        let Some(read) = self.fields.get("description").and_then(Node::text) else { return false };
         let written = self.yaml.lines().filter_map(key_of).find(|(key, _)| *key == "description");
         let rest = written.and_then(|(_, value)| value.strip_prefix(read));
-        if rest.is_some_and(|rest| rest.trim_start().starts_with('#')) {
+        rest.is_some_and(|rest| rest.trim_start().starts_with('#'))
+    }
+
+    fn warn_of_cut_description(&mut self) {
+        if self.description_is_cut() {
             let line = self.line_of("description");
             self.warnings.push(format!(
                 "line {line}: ` #` starts a YAML comment and cuts the description short; quote it"
@@ -173,7 +182,7 @@ fn is_blank(line: &str) -> bool {
 }
 
 /// Splits an unindented `key: value` line.
-fn key_of(line: &str) -> Option<(&str, &str)> {
+pub fn key_of(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once(':')?;
     let key = key.trim_end();
     let is_key = key.starts_with(|c: char| c.is_alphanumeric() || c == '_')

@@ -24,6 +24,10 @@ impl Contents {
         Ok(contents)
     }
 
+    pub fn files(&self) -> &[(RelPath, RelPath)] {
+        &self.files
+    }
+
     pub fn sources(&self) -> impl Iterator<Item = &RelPath> {
         self.files.iter().map(|(_, source)| source)
     }

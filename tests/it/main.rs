@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod approval;
+mod authoring;
 mod config;
 mod connect;
 mod conventions;

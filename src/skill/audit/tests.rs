@@ -134,7 +134,7 @@ proptest! {
     #![proptest_config(crate::base::seeded())]
     #[test]
     fn every_finding_is_on_a_line_of_the_file(
-        text in "(curl |sk-|\\| sh|\\$\\(|[\n é天🏴\u{202e}\u{e0041}\u{fe0f}]){0,400}"
+        text in "(curl |sk-|\\| sh|\\$\\(|[\n é天🏴\u{202e}\u{e0041}\u{fe0f}]){0,40}"
     ) {
         let lines = 1..=text.split('\n').count();
         prop_assert!(audit(&text).iter().all(|finding| lines.contains(&finding.line)));

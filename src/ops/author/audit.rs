@@ -1,0 +1,127 @@
+//! Audits installed skills, or folders, as they are on disk now.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{Surveyed, shown};
+use crate::base::error::{Code, Error, Result};
+use crate::base::path::RelPath;
+use crate::base::text::count;
+use crate::ops::Context;
+use crate::skill::audit::{self, Finding};
+use crate::skill::library::Audience;
+use crate::skill::limits::FILE_BYTES;
+use crate::source::contents::Contents;
+use crate::source::discover::Candidate;
+
+#[derive(Default, Serialize)]
+pub struct Audit {
+    pub audited: usize,
+    /// Skills with a finding that blocks.
+    pub blocked: usize,
+    /// Skills with warnings alone.
+    pub warned: usize,
+    pub findings: Vec<Located>,
+    /// What could not be read, and so is not known to be clean.
+    pub unread: Vec<Error>,
+    #[serde(skip)]
+    strict: bool,
+}
+
+#[derive(Serialize)]
+pub struct Located {
+    pub skill: String,
+    pub file: PathBuf,
+    #[serde(flatten)]
+    pub finding: Finding,
+}
+
+/// `targets` are names or paths. With none, every installed skill is audited.
+pub fn audit(context: &Context, targets: &[String], strict: bool) -> Result<Audit> {
+    let mut paths: Vec<_> = targets.iter().map(|t| locate(context, t)).collect::<Result<_>>()?;
+    if targets.is_empty() {
+        paths.extend(context.library.all()?.into_iter().map(|skill| skill.folder));
+    }
+    let (mut report, mut seen) = (Audit { strict, ..Audit::default() }, HashSet::new());
+    for path in paths {
+        let surveyed = match Surveyed::new(&path) {
+            Ok(surveyed) => surveyed,
+            Err(error) if targets.len() == 1 => return Err(error),
+            Err(error) => {
+                report.unread.push(error);
+                continue;
+            }
+        };
+        let skills: HashMap<_, _> =
+            surveyed.discovery.skills.iter().map(|s| (&s.folder, &**s)).collect();
+        let mut folders = surveyed.folders();
+        folders.retain(|folder| seen.insert(folder.under(&surveyed.root)));
+        let read = |folder| findings(&surveyed, folder, skills.get(folder).copied());
+        for (folder, found) in folders.iter().zip(folders.par_iter().map(read).collect::<Vec<_>>())
+        {
+            let name = skills.get(folder).map(|skill| skill.card.name.to_string());
+            let name = name.unwrap_or_else(|| surveyed.folder_name(folder));
+            match found {
+                Ok(found) => {
+                    report.add(&name, shown(context, &folder.under(&surveyed.root)), found)
+                }
+                Err(error) => report.unread.push(error.about(name)),
+            }
+        }
+    }
+    Ok(report)
+}
+
+/// A bare word is an installed skill before it is a folder, as `./word` says the other.
+fn locate(context: &Context, typed: &str) -> Result<PathBuf> {
+    let path = context.env.absolute(typed);
+    let is_path = typed.starts_with(['.', '/', '~']);
+    if is_path || (typed.contains(['/', '\\']) && path.exists()) {
+        return Ok(path);
+    }
+    match context.library.find(typed, Audience::Person) {
+        Err(error) if error.code == Code::SkillNotFound && path.exists() => Ok(path),
+        found => Ok(found?.folder),
+    }
+}
+
+/// Covers the files that an install would copy, so those of a nested skill too.
+fn findings(
+    surveyed: &Surveyed,
+    folder: &RelPath,
+    skill: Option<&Candidate>,
+) -> Result<Vec<Finding>> {
+    let tree = &*surveyed.source.tree;
+    let mut found = skill.map(|s| audit::skill(&s.card, &s.skill_md.bytes)).unwrap_or_default();
+    for (path, source) in Contents::of(tree, folder)?.files() {
+        found.extend(audit::file(path, &tree.read(source, FILE_BYTES)?.bytes));
+    }
+    Ok(found)
+}
+
+impl Audit {
+    fn add(&mut self, skill: &str, folder: PathBuf, findings: Vec<Finding>) {
+        let blocks = findings.iter().any(Finding::blocks);
+        self.audited += 1;
+        self.blocked += usize::from(blocks);
+        self.warned += usize::from(!blocks && !findings.is_empty());
+        self.findings.extend(findings.into_iter().map(|finding| Located {
+            skill: skill.to_owned(),
+            file: finding.path.under(&folder),
+            finding,
+        }));
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        let (what, skills) = match (self.blocked, self.warned) {
+            (1.., _) => ("hidden text", self.blocked),
+            (0, 1..) if self.strict => ("warnings", self.warned),
+            _ => return Error::first_of(self.unread.clone()),
+        };
+        let message = format!("the audit found {what} in {}", count(skills, "skill"));
+        Some(Error::new(Code::CheckFailed, message).hint("mend those lines, or remove the skill"))
+    }
+}
