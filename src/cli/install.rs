@@ -203,6 +203,7 @@ impl Render for Report {
             page.line("There is nothing to install.");
         }
         warn_of_skipped(page, &self.skipped);
+        self.native.iter().for_each(|problem| page.warn(problem));
     }
 
     fn failure(&self) -> Option<Error> {

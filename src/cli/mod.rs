@@ -7,6 +7,7 @@ mod config;
 mod connect;
 mod docs;
 mod install;
+mod link;
 mod model;
 mod page;
 mod progress;
@@ -97,6 +98,8 @@ enum Command {
         #[arg(short, long)]
         force: bool,
     },
+    /// Serve a skill from its working folder, so that edits show at once
+    Link(link::Link),
     /// Show the installed skills
     #[command(visible_alias = "ls")]
     List,
@@ -197,6 +200,7 @@ impl Command {
             Self::Verify { names } => ui.show(&ops::project::verify::verify(&context, &names)?),
             Self::Diff { name } => ui.show(&ops::project::verify::diff(&context, &name)?),
             Self::Cache(command) => command.run(&context, ui),
+            Self::Link(command) => command.run(&context, ui),
             Self::List => ui.show(&ops::list::list(&context)?),
             Self::Info { name } => ui.show(&ops::list::info(&context, &name)?),
             Self::Enable { names } => ui.show(&ops::remove::set_enabled(&context, &names, true)?),

@@ -87,6 +87,7 @@ impl Render for Removed {
         self.backups
             .iter()
             .for_each(|path| page.done("Kept", format_args!("your edits in {}", path.display())));
+        self.native.iter().for_each(|problem| page.warn(problem));
     }
 }
 
@@ -95,6 +96,7 @@ impl Render for Switched {
         for skill in &self.skills {
             page.done(if skill.enabled { "Enabled" } else { "Disabled" }, &skill.name);
         }
+        self.native.iter().for_each(|problem| page.warn(problem));
     }
 }
 
@@ -108,5 +110,6 @@ impl Render for Reindexed {
             .for_each(|name| page.done("Forgot", format_args!("{name}, whose folder is gone")));
         page.done("Indexed", count(self.skills, "skill"));
         warn_of_skipped(page, &self.skipped);
+        self.native.iter().for_each(|problem| page.warn(problem));
     }
 }

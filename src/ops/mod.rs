@@ -9,6 +9,7 @@ pub mod docs;
 pub mod feedback;
 pub mod index;
 pub mod install;
+pub mod link;
 pub mod list;
 pub mod load;
 pub mod model;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Context;
+use super::native::{self, Problem};
 use crate::base::error::{Code, Error, IfFound, Result};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
@@ -25,6 +26,9 @@ pub struct Reindexed {
     /// Receipts that had no folder.
     pub dropped: Vec<Name>,
     pub skipped: Vec<Skipped>,
+    /// Trouble in clients' own skills folders.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native: Vec<Problem>,
 }
 
 pub fn reindex(context: &Context) -> Result<Reindexed> {
@@ -33,6 +37,7 @@ pub fn reindex(context: &Context) -> Result<Reindexed> {
     for store in context.library.stores().filter(|store| store.root().is_dir()) {
         reread(store, &mut report)?;
     }
+    report.native = native::sync(context);
     for (index, corpus) in context.indexes() {
         index.rebuild(corpus, &context.models, &*context.progress)?;
     }

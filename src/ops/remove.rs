@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::Context;
 use super::install::{self, Options, Plan};
+use super::native::{self, Problem};
 use super::skill_view::SkillView;
 use crate::base::error::Result;
 use crate::base::name::Name;
@@ -17,6 +18,9 @@ pub struct Removed {
     pub removed: Vec<Name>,
     /// Where hand-edited copies were kept.
     pub backups: Vec<PathBuf>,
+    /// Trouble in clients' own skills folders.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native: Vec<Problem>,
 }
 
 /// Removes all of the skills or, if one is unknown or hand-edited, none.
@@ -27,13 +31,16 @@ pub fn remove(context: &Context, typed: &[String], force: bool) -> Result<Remove
         typed,
         Options { force, ..Options::default() },
     )?;
-    let install::Report { removed, backups, .. } = install::apply(context, plan)?;
-    Ok(Removed { removed, backups })
+    let install::Report { removed, backups, native, .. } = install::apply(context, plan)?;
+    Ok(Removed { removed, backups, native })
 }
 
 #[derive(Serialize)]
 pub struct Switched {
     pub skills: Vec<SkillView>,
+    /// Trouble in clients' own skills folders.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native: Vec<Problem>,
 }
 
 pub fn set_enabled(context: &Context, typed: &[String], enabled: bool) -> Result<Switched> {
@@ -47,6 +54,7 @@ pub fn set_enabled(context: &Context, typed: &[String], enabled: bool) -> Result
         }
     }
     Ok(Switched {
+        native: native::sync(context),
         skills: skills.into_iter().map(|skill| Installed { enabled, ..skill }.into()).collect(),
     })
 }

@@ -41,8 +41,12 @@ impl Library {
         &self.shelves[0].0
     }
 
-    /// Changes whenever any store does. It finishes interrupted changes, so call it before reading.
+    /// Changes whenever any store does. It finishes interrupted changes and follows edits to linked
+    /// skills, so call it before reading.
     pub fn generation(&self) -> Result<Generation> {
+        if let Err(error) = self.stores().try_for_each(super::linked::follow) {
+            tracing::warn!("edits to linked skills were not recorded: {error}");
+        }
         self.stores().try_fold(0, |all, store| Ok(all ^ store.generation()?))
     }
 

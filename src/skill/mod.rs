@@ -10,6 +10,7 @@ mod frontmatter;
 pub mod index;
 pub mod library;
 pub mod limits;
+pub mod linked;
 pub mod listing;
 pub mod origin;
 pub mod pages;

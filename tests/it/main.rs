@@ -16,7 +16,11 @@ mod feedback;
 mod git;
 mod install;
 mod layers;
+#[cfg(unix)]
+mod link;
 mod model;
+#[cfg(unix)]
+mod native;
 mod projects;
 mod reading;
 mod registries;

@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Context;
+use super::native::{self, Problem};
 use super::skill_view::SkillView;
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
@@ -35,6 +36,9 @@ pub struct Report {
     pub backups: Vec<PathBuf>,
     pub skipped: Vec<Skipped>,
     pub dry_run: bool,
+    /// Trouble in clients' own skills folders.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native: Vec<Problem>,
     /// Set if part of what was asked was refused, and the rest was done.
     #[serde(skip)]
     pub failure: Option<Error>,
@@ -100,6 +104,7 @@ pub fn apply(context: &Context, plan: Plan) -> Result<Report> {
         installed: Vec::new(),
         removed: Vec::new(),
         backups: Vec::new(),
+        native: Vec::new(),
         skipped,
         dry_run: options.dry_run,
         failure: Error::first_of(refusals),
@@ -179,6 +184,10 @@ pub fn apply(context: &Context, plan: Plan) -> Result<Report> {
             edits.push(Edit::Rewrite(rewrite));
         }
         lock.apply(edits, &staging.map_or_else(|| store.staging(), Ok)?)?;
+    }
+    drop(lock);
+    if !options.dry_run {
+        report.native = native::sync(context);
     }
     Ok(report)
 }

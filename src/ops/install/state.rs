@@ -66,7 +66,7 @@ impl State {
     }
 
     /// Keeps other commands from changing the project's files until the plan is applied.
-    pub(super) fn guard(context: &Context) -> Result<Option<FileLock>> {
+    pub fn guard(context: &Context) -> Result<Option<FileLock>> {
         let Some(root) = &context.project else { return Ok(None) };
         let store = root.join(crate::project::STORE);
         let guard = FileLock::acquire(&store.join("project.lock"))?;

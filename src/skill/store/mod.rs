@@ -39,6 +39,7 @@ static SCHEMA: Schema = Schema {
         CREATE INDEX skills_by_key ON skills (key);
         CREATE INDEX offered ON skills (priority DESC, name) WHERE enabled AND NOT user_only;
         CREATE INDEX patterned ON skills (name) WHERE patterns IS NOT NULL;
+        CREATE INDEX own ON skills (name) WHERE receipt ->> '$.wanted.kind' = 'own';
         CREATE TABLE listings (name TEXT PRIMARY KEY, listing TEXT NOT NULL);
         CREATE TABLE moves (name TEXT PRIMARY KEY, move TEXT NOT NULL);
         CREATE TABLE rewrites (rewrite TEXT NOT NULL);
@@ -175,6 +176,12 @@ impl Store {
 
     pub fn names(&self) -> Result<Vec<Name>> {
         self.database.read(|db| rows(db, "SELECT name FROM skills", [], |row| row.get(0)))
+    }
+
+    /// The skills that have no source, which include the linked ones.
+    pub fn own_names(&self) -> Result<Vec<Name>> {
+        let sql = "SELECT name FROM skills WHERE receipt ->> '$.wanted.kind' = 'own'";
+        self.database.read(|db| rows(db, sql, [], |row| row.get(0)))
     }
 
     /// The first skills that a model is told of, with their priorities, highest first.

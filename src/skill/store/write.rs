@@ -151,7 +151,8 @@ impl StoreLock<'_> {
         let (name, staged, arriving, backup) = match edit {
             Edit::Install { receipt, listing, staged, backup } => {
                 save(db, &receipt, &listing)?;
-                (receipt.card.name, staged, Some(receipt.digest), backup)
+                let arriving = link_digest(&staged.0).unwrap_or(receipt.digest);
+                (receipt.card.name, staged, Some(arriving), backup)
             }
             Edit::Remove { name, backup } => {
                 execute(db, "DELETE FROM skills WHERE name = ?", [&name])?;
@@ -189,6 +190,7 @@ impl StoreLock<'_> {
             fs_err::create_dir_all(self.store.skills_folder())?;
             let staged = step.staged.under(&self.store.root);
             let waiting = match step.arriving {
+                Some(digest) if staged.is_symlink() => link_digest(&staged) == Some(digest),
                 Some(digest) => staged.is_dir() && Listing::scan(&staged)?.digest() == digest,
                 None => !staged.exists(),
             };
@@ -272,6 +274,11 @@ fn save(db: &Connection, receipt: &Receipt, listing: &Listing) -> Result<()> {
         params![card.name, key, card.user_only, card.priority, patterns, Json(receipt)],
     )?;
     execute(db, "REPLACE INTO listings VALUES (?, ?)", params![card.name, Json(listing)]).map(drop)
+}
+
+/// A link is known by its target, whose files may change at any time.
+fn link_digest(path: &Path) -> Option<Digest> {
+    Some(Digest::of(path.read_link().ok()?.as_os_str().as_encoded_bytes()))
 }
 
 fn set_aside(staged: &Path) -> PathBuf {

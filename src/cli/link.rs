@@ -1,0 +1,45 @@
+//! `spm link`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::page::Page;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::ops::Context;
+use crate::ops::link::{self, Linked, Request};
+
+#[derive(Args)]
+pub struct Link {
+    /// The folder that holds the SKILL.md
+    #[arg(value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
+    /// Link it under another name
+    #[arg(long = "as", value_name = "NAME")]
+    rename: Option<Name>,
+    /// Replace an installed skill of the same name
+    #[arg(short, long)]
+    force: bool,
+}
+
+impl Link {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        let request = Request { folder: &self.folder, rename: self.rename, force: self.force };
+        ui.show(&link::link(context, request)?)
+    }
+}
+
+impl Render for Linked {
+    fn render(&self, page: &mut Page) {
+        let name = &self.skill.name;
+        page.done("Linked", format_args!("{name} to {}", self.skill.source));
+        self.backup
+            .iter()
+            .for_each(|path| page.done("Kept", format_args!("your edits in {}", path.display())));
+        self.warnings.iter().for_each(|warning| page.warn(warning));
+        self.native.iter().for_each(|problem| page.warn(problem));
+        page.hint(format_args!("edits show at once; `spm remove {name}` drops only the link"));
+    }
+}

@@ -1,0 +1,99 @@
+//! Serves a working folder live: the store holds a link to it, and no copy.
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Context;
+use super::install::State;
+use super::native::{self, Problem};
+use super::skill_view::SkillView;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::symlink_folder;
+use crate::base::user_file::follow_links;
+use crate::skill::card::Card;
+use crate::skill::linked;
+use crate::skill::origin::{Origin, Place};
+use crate::skill::store::{Edit, Installed, Receipt};
+use crate::skill::wanted::Wanted;
+
+pub struct Request<'a> {
+    pub folder: &'a Path,
+    pub rename: Option<Name>,
+    /// Replaces an installed skill of the same name.
+    pub force: bool,
+}
+
+#[derive(Serialize)]
+pub struct Linked {
+    #[serde(flatten)]
+    pub skill: SkillView,
+    pub warnings: Vec<String>,
+    /// Where the hand-edited copy that this replaced now is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native: Vec<Problem>,
+}
+
+pub fn link(context: &Context, request: Request) -> Result<Linked> {
+    let store = context.library.target();
+    let folder = working_folder(context, request.folder)?;
+    let (mut card, warnings) =
+        Card::read_folder(&folder).map_err(|error| error.about(folder.display()))?;
+    card.name = request.rename.unwrap_or(card.name);
+    let name = card.name.clone();
+    let listing = linked::card_files(&folder, &card)?;
+
+    let _guard = State::guard(context)?;
+    let (staging, lock) = (store.staging()?, store.lock()?);
+    let (old, place) = (store.get(&name)?, store.folder(&name));
+    let is_again = place.read_link().is_ok_and(|target| target == folder);
+    if !is_again && !request.force && (old.is_some() || place.exists()) {
+        let by = old.map_or(place.display().to_string(), |old| old.receipt.origin.in_full());
+        return Err(Error::new(
+            Code::NameTaken,
+            format!("the name `{name}` is taken by a skill from {by}"),
+        )
+        .hint(
+            "use --as NAME to link this one under another name, or --force to replace that one",
+        ));
+    }
+    let backup = (!store.edits(&name)?.is_empty()).then(|| lock.backup_path(&name));
+    let staged = staging.folder();
+    symlink_folder(&folder, staged.path()).map_err(|error| {
+        Error::from(error).hint(
+            "links need developer mode on Windows; `spm install DIR` copies the folder instead",
+        )
+    })?;
+    let receipt = Receipt {
+        card,
+        origin: Origin::from(Place::Folder { path: folder }),
+        wanted: Some(Wanted::Own),
+        digest: listing.digest(),
+        installed_at: Timestamp::now(),
+    };
+    let enabled = old.is_none_or(|old| old.enabled);
+    let skill = Installed { receipt: receipt.clone(), enabled, scope: store.scope, folder: place };
+    lock.apply(vec![Edit::Install { receipt, listing, staged, backup: backup.clone() }], &staging)?;
+    drop(lock);
+    Ok(Linked { skill: skill.into(), warnings, backup, native: native::sync(context) })
+}
+
+fn working_folder(context: &Context, typed: &Path) -> Result<PathBuf> {
+    let refuse = |cause: &str| {
+        Error::new(Code::InvalidSource, format!("{} {cause}", typed.display()))
+            .hint("name a folder of your own that holds a SKILL.md")
+    };
+    let folder = dunce::canonicalize(context.env.absolute(typed)).ok().filter(|it| it.is_dir());
+    let folder = folder.ok_or_else(|| refuse("is not a folder"))?;
+    for store in context.library.stores() {
+        // The link would take the place of the files that it points to.
+        if folder.starts_with(follow_links(&store.skills_folder())?) {
+            return Err(refuse("is inside spm's store"));
+        }
+    }
+    Ok(folder)
+}

@@ -1,0 +1,61 @@
+//! Keeps the receipt of a linked skill true to its working folder.
+
+use std::path::Path;
+
+use super::card::{Card, SKILL_JSON};
+use super::limits;
+use super::listing::{FileState, Listing};
+use super::store::{Edit, Receipt, Store};
+use crate::base::digest::Digest;
+use crate::base::error::{IfFound, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+
+/// A linked skill's listing holds only what its card is read from: the rest is served as it is.
+pub fn card_files(folder: &Path, card: &Card) -> Result<Listing> {
+    let mut listing = Listing::default();
+    for path in std::iter::once(card.entry.clone()).chain(RelPath::new(SKILL_JSON)) {
+        let file = path.under(folder);
+        let Some(size) = fs_err::metadata(&file).if_found()?.map(|about| about.len()) else {
+            continue;
+        };
+        if size > limits::SKILL_MD_BYTES {
+            return Err(limits::too_large(path, limits::SKILL_MD_BYTES));
+        }
+        listing
+            .0
+            .insert(path, FileState { digest: Digest::of_file(&file)?, size, executable: false });
+    }
+    Ok(listing)
+}
+
+/// Records what was edited since the last look. The lock is taken only if something was.
+pub fn follow(store: &Store) -> Result<()> {
+    for name in store.own_names()? {
+        if edit(store, &name)?.is_some() {
+            let lock = store.lock()?;
+            lock.apply(edit(store, &name)?.into_iter().collect(), &store.staging()?)?;
+        }
+    }
+    Ok(())
+}
+
+fn edit(store: &Store, name: &Name) -> Result<Option<Edit>> {
+    let folder = store.folder(name);
+    if !folder.is_symlink() {
+        return Ok(None);
+    }
+    let Some(old) = store.get(name)?.map(|skill| skill.receipt) else { return Ok(None) };
+    let reread = || -> Result<_> {
+        let listing = card_files(&folder, &old.card)?;
+        if listing.digest() == old.digest {
+            return Ok(None);
+        }
+        let mut card = Card::read_folder(&folder)?.0;
+        card.name = name.clone();
+        let receipt = Receipt { card, digest: listing.digest(), ..old };
+        Ok(Some(Edit::Record { receipt, listing }))
+    };
+    // A file in the middle of an edit keeps its last good card.
+    Ok(reread().inspect_err(|error| tracing::warn!("{name}: {error}")).unwrap_or_default())
+}
