@@ -14,6 +14,7 @@ mod search;
 mod skill;
 mod source;
 mod spec;
+mod web;
 
 pub use base::env::Env;
 pub use cli::run;

@@ -14,6 +14,7 @@ pub mod list;
 pub mod load;
 pub mod model;
 pub mod native;
+pub mod paging;
 pub mod project;
 pub mod registry;
 pub mod reindex;
@@ -22,5 +23,6 @@ pub mod search;
 pub mod skill_view;
 pub mod spec;
 pub mod stats;
+pub mod track_record;
 
 pub use context::{Context, Setting};

@@ -7,6 +7,9 @@ mod authoring;
 mod config;
 mod connect;
 mod conventions;
+mod dashboard;
+#[cfg(unix)]
+mod dashboard_browser;
 mod dependencies;
 mod documents;
 mod extension;

@@ -1,5 +1,6 @@
 //! `spm spec`.
 
+mod dashboard;
 mod evidence;
 mod findings;
 mod insight;
@@ -65,6 +66,8 @@ pub enum Spec {
         /// Check only the ids that contain this
         spec_id: Option<String>,
     },
+    /// Serve a dashboard of specs and skills, and its JSON API
+    Dashboard(dashboard::Dashboard),
     /// Change an item in the database, or override a requirement's status
     Update(Update),
     /// Bring the database up to date with the Markdown, and say what changed
@@ -148,6 +151,7 @@ impl Spec {
                 ui.show(&comparison)
                     .map(|shown| if comparison.matches { shown } else { Exit::Drift })
             }
+            Self::Dashboard(dashboard) => dashboard.run(context, ui),
             Self::Reset => {
                 ui.confirm(&format!(
                     "Set aside all evidence in {}?",

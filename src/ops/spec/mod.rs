@@ -1,6 +1,7 @@
 //! The operations on a workspace's specs, shared by the commands, the tools and the dashboard.
 
 pub mod brief;
+pub mod browse;
 pub mod check;
 pub mod coverage;
 mod git;
@@ -18,6 +19,7 @@ mod results_tests;
 pub mod room;
 #[cfg(test)]
 pub mod tests;
+pub mod trend;
 pub mod update;
 pub mod validate;
 

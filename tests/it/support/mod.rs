@@ -1,8 +1,11 @@
 //! One person's machine: an empty home, a working folder and no public registries.
 
+#[cfg(unix)]
+pub mod browser;
 pub mod git;
 pub mod mcp;
 pub mod skills;
+pub mod web;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;

@@ -1,0 +1,63 @@
+//! How each skill has fared over time.
+
+use jiff::Timestamp;
+
+use super::Context;
+use super::paging::Paged;
+use super::stats::{SkillStats, stats};
+use crate::base::error::Result;
+use crate::skill::confidence::confidence;
+use crate::skill::feedback::Record;
+
+const SKILLS_A_PAGE: usize = 48;
+const COMMENTS_SHOWN: usize = 5;
+/// Each point reads all the feedback before it, so their number is fixed.
+const MOST_POINTS: usize = 40;
+
+pub struct TrackRecord {
+    pub stats: SkillStats,
+    /// Its confidence as it stood at the time, oldest first.
+    pub trend: Vec<(Timestamp, f64)>,
+    /// The newest, first.
+    pub comments: Vec<Record>,
+}
+
+pub fn track_records(context: &Context, page: usize) -> Result<Paged<TrackRecord>> {
+    Paged::of(stats(context, None)?.skills, page, SKILLS_A_PAGE).try_map(|stats| {
+        let records = context.feedback.history(&stats.name)?;
+        let trend = trend(&records);
+        let commented = records.into_iter().rev().filter(|record| record.comment.is_some());
+        Ok(TrackRecord { stats, trend, comments: commented.take(COMMENTS_SHOWN).collect() })
+    })
+}
+
+fn trend(records: &[Record]) -> Vec<(Timestamp, f64)> {
+    let stride = records.len().div_ceil(MOST_POINTS);
+    let is_shown = |index: &usize| index.is_multiple_of(stride) || index + 1 == records.len();
+    let point = |index: usize| {
+        let Record { at, version, .. } = &records[index];
+        Some((*at, confidence(&records[..=index], version.as_deref(), *at)?))
+    };
+    (0..records.len()).filter(is_shown).filter_map(point).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::skill::feedback::{Outcome, Verdict};
+
+    #[test]
+    fn each_point_knows_only_the_feedback_before_it() {
+        let at = Timestamp::UNIX_EPOCH;
+        let failure = Record {
+            verdict: Verdict::Outcome(Outcome::Failure),
+            version: None,
+            comment: None,
+            at,
+        };
+        assert_eq!(trend(&[]), []);
+        assert_eq!(trend(&vec![failure.clone(); 2]), [(at, 0.56), (at, 0.467)]);
+        let long = trend(&vec![failure; 996]);
+        assert_eq!((long.len(), long.last()), (MOST_POINTS + 1, Some(&(at, 0.003))));
+    }
+}

@@ -1,0 +1,97 @@
+//! The JSON routes.
+
+use axum::Json;
+use axum::extract::State;
+use clap::ValueEnum;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Shared;
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::ops::spec::browse::{self, Outline};
+use crate::ops::spec::items::{self, Detail, Filter, Items};
+use crate::ops::spec::record::{self, Recorded, Verification};
+use crate::ops::spec::update::{self, FeaturePatch, ItemPatch, parse_status};
+use crate::spec::board::{FeatureState, ItemState};
+use crate::spec::model::Kind;
+use crate::web::reply::blocking;
+use crate::web::request::{Captured, JsonBody, Params};
+
+/// An empty value is no filter.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Search {
+    q: String,
+    status: String,
+    kind: String,
+    #[serde(alias = "feature_key")]
+    feature: String,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a list of events, or an object with `events`")]
+pub enum Batch {
+    Bare(Vec<Value>),
+    Wrapped { events: Vec<Value> },
+}
+
+pub async fn features(State(context): Shared) -> Result<Json<Vec<FeatureState>>> {
+    blocking(move || items::features(&context)).await.map(|report| Json(report.features))
+}
+
+pub async fn feature(State(context): Shared, Captured(key): Captured) -> Result<Json<Outline>> {
+    blocking(move || browse::outline(&context, &key)).await.map(Json)
+}
+
+pub async fn update_feature(
+    State(context): Shared,
+    Captured(key): Captured,
+    JsonBody(patch): JsonBody<FeaturePatch>,
+) -> Result<Json<FeatureState>> {
+    blocking(move || update::update_feature(&context, &key, patch)).await.map(Json)
+}
+
+pub async fn specs(State(context): Shared, Params(search): Params<Search>) -> Result<Json<Items>> {
+    let Search { q, status, kind, feature } = search;
+    let status = (!status.is_empty()).then(|| parse_status(&status)).transpose()?;
+    let kind = (!kind.is_empty()).then(|| parse_kind(&kind)).transpose()?;
+    let list = move || {
+        items::list(&context, &Filter { kind, status, feature: Some(&feature), text: Some(&q) })
+    };
+    blocking(list).await.map(Json)
+}
+
+pub async fn spec(State(context): Shared, Captured(id): Captured) -> Result<Json<Detail>> {
+    blocking(move || items::detail(&context, &id)).await.map(Json)
+}
+
+pub async fn update_spec(
+    State(context): Shared,
+    Captured(id): Captured,
+    JsonBody(patch): JsonBody<ItemPatch>,
+) -> Result<Json<ItemState>> {
+    blocking(move || update::update_item(&context, &id, patch)).await.map(Json)
+}
+
+pub async fn verify(
+    State(context): Shared,
+    JsonBody(verification): JsonBody<Verification>,
+) -> Result<Json<Recorded>> {
+    blocking(move || record::record(&context, verification)).await.map(Json)
+}
+
+pub async fn batch_verify(
+    State(context): Shared,
+    JsonBody(batch): JsonBody<Batch>,
+) -> Result<Json<Recorded>> {
+    let (Batch::Bare(events) | Batch::Wrapped { events }) = batch;
+    blocking(move || record::record_batch(&context, events)).await.map(Json)
+}
+
+fn parse_kind(word: &str) -> Result<Kind> {
+    Kind::from_str(word, true).map_err(|_| {
+        Error::new(Code::InvalidArgument, format!("`{}` is not a kind", text::shorten(word, 80)))
+            .hint("use REQUIREMENT, AC or NFR")
+    })
+}

@@ -1,0 +1,38 @@
+//! One item's HTML, to read or to edit.
+
+use axum::extract::State;
+use axum::http::Uri;
+use axum::response::Html;
+
+use super::{Shared, item};
+use crate::base::error::Result;
+use crate::ops::spec::browse;
+use crate::ops::spec::update::{self, ItemPatch};
+use crate::web::reply::blocking;
+use crate::web::request::{Captured, Fields};
+use crate::web::shell::fragment;
+
+pub async fn show(
+    State(context): Shared,
+    Captured(id): Captured,
+    uri: Uri,
+) -> Result<Html<String>> {
+    let draw = move || {
+        // An id may itself end in `/edit`; percent-encoding that slash always means the id.
+        let edited = id.strip_suffix("/edit").filter(|_| uri.path().ends_with("/edit"));
+        match edited.map(|edited| browse::entry(&context, edited)) {
+            Some(Ok(entry)) => Ok(item::editor(&entry.item)),
+            _ => browse::entry(&context, &id).map(|entry| item::row(&entry)),
+        }
+    };
+    blocking(draw).await.map(fragment)
+}
+
+pub async fn update(
+    State(context): Shared,
+    Captured(id): Captured,
+    Fields(patch): Fields<ItemPatch>,
+) -> Result<Html<String>> {
+    let update = move || browse::entry(&context, &update::update_item(&context, &id, patch)?.id.0);
+    blocking(update).await.map(|entry| fragment(item::row(&entry)))
+}

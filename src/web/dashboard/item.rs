@@ -1,0 +1,100 @@
+//! A requirement or criterion, with its evidence or as a form.
+
+use maud::{Markup, html};
+
+use super::parts::{ago, badge, label, override_field, prose};
+use crate::base::text;
+use crate::ops::spec::browse::Entry;
+use crate::ops::spec::items::PastEvent;
+use crate::spec::board::ItemState;
+use crate::spec::model::Kind;
+use crate::spec::status::{Outcome, Status};
+use crate::web::shell::encoded;
+
+const TESTS_NAMED: usize = 5;
+
+pub fn row(entry: &Entry) -> Markup {
+    let Entry { item, events, has_older } = entry;
+    let id = encoded(&item.id.0);
+    // Some formats make the title from the statement's first sentence.
+    let first_sentence = item.statement.split('.').next();
+    let title = item
+        .title
+        .as_deref()
+        .filter(|&title| title != item.statement && Some(title) != first_sentence);
+    let is_stale = item.stale && item.status == Status::Untested;
+    html! {
+        article .item .requirement[item.kind == Kind::Requirement] data-swap data-id=(item.id) {
+            (badge(if is_stale { "Stale" } else { label(item.status) }))
+            div .stack {
+                @if let Some(title) = title { h3 { (prose(title)) } }
+                p .text dir="auto" { (prose(&item.statement)) }
+                p .row .quiet {
+                    a .id href={ "/specs/" (id) } { (item.id) }
+                    @if item.override_status.is_some() { span .toned .partial { "overridden" } }
+                    @if item.parent_guessed { span { "parent guessed" } }
+                    @for word in item.priority.iter().chain(&item.owner).chain(&item.tags) { span { (word) } }
+                }
+                @if let Some(newest) = events.first() {
+                    details id={ "evidence-" (id) } {
+                        summary .quiet { (headline(newest)) }
+                        (history(events))
+                        @if *has_older { a .quiet href={ "/specs/" (id) } { "Older evidence" } }
+                    }
+                }
+            }
+            button .plain data-get={ "/fragments/spec/" (id) "/edit" } aria-label={ "Edit " (item.id) } { "Edit" }
+        }
+    }
+}
+
+pub fn history(events: &[PastEvent]) -> Markup {
+    html! {
+        ol .events .stack {
+            @for past in events {
+                @let event = &past.event;
+                li {
+                    (headline(past))
+                    @if let Some(commit) = &event.commit { " · " code { (commit.get(..8).unwrap_or(commit)) } }
+                    @if let Some(notes) = &event.notes { p .text { (notes) } }
+                    @if !event.tests.is_empty() { p .id { (text::some_of(&event.tests, TESTS_NAMED)) } }
+                }
+            }
+        }
+    }
+}
+
+fn headline(past: &PastEvent) -> Markup {
+    html! {
+        @match past.event.outcome {
+            Outcome::Passed => span .toned .passed { "Passed" },
+            Outcome::Failed => span .toned .failed { "Failed" },
+        }
+        " " (ago(past.event.occurred_at))
+        @if let Some(source) = &past.event.source { " · " (text::shorten(source, 120)) }
+        @if past.stale { " · " span .toned .stale { "for an earlier wording" } }
+    }
+}
+
+pub fn editor(item: &ItemState) -> Markup {
+    let address = format!("/fragments/spec/{}", encoded(&item.id.0));
+    html! {
+        article .item data-swap data-id=(item.id) {
+            form .editor .stack data-patch=(address) {
+                span .id { (item.id) }
+                label { "Title" input name="title" value=[&item.title]; }
+                label { "Statement" textarea name="statement" rows="4" { (item.statement) } }
+                @if item.kind != Kind::Ac { (override_field(item.override_status)) }
+                p .quiet {
+                    "Edits go to the database, not the Markdown, and an empty field restores the Markdown's text. "
+                    "Rewording the statement makes its evidence stale."
+                }
+                p role="alert" hidden {}
+                div .row {
+                    button .primary { "Save" }
+                    button type="button" data-get=(address) { "Cancel" }
+                }
+            }
+        }
+    }
+}

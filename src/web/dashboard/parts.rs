@@ -1,0 +1,143 @@
+//! Small pieces that several pages use.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use pulldown_cmark::{Event, Parser, Tag};
+use serde::Deserialize;
+
+use crate::base::error::Result;
+use crate::base::text::count;
+use crate::ops::paging::Paged;
+use crate::ops::spec::browse::{Selection, Standing};
+use crate::ops::spec::update::parse_status;
+use crate::spec::status::Status;
+use crate::web::shell::encoded;
+
+pub const STATUSES: [Status; 4] =
+    [Status::Failing, Status::Partial, Status::Untested, Status::Verified];
+
+/// A page's query string.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct View {
+    pub q: String,
+    pub status: String,
+    pub page: usize,
+}
+
+impl View {
+    pub fn selection(&self) -> Result<Selection<'_>> {
+        let standing = match self.status.as_str() {
+            "" => None,
+            word if word.eq_ignore_ascii_case("stale") => Some(Standing::Stale),
+            word => Some(Standing::Is(parse_status(word)?)),
+        };
+        Ok(Selection { text: self.q.trim(), standing, page: self.page })
+    }
+
+    pub fn filters(&self) -> Markup {
+        let words = STATUSES.map(label).into_iter().chain(["Stale"]);
+        let choices = [("All", String::new())]
+            .into_iter()
+            .chain(words.map(|word| (word, word.to_uppercase())));
+        html! {
+            form .filters data-filter role="search" {
+                input type="search" name="q" value=(self.q) placeholder="Search ids and text" aria-label="Search" autocomplete="off";
+                div .chips role="radiogroup" aria-label="Status" {
+                    @for (word, value) in choices {
+                        label {
+                            input type="radio" name="status" value=(value) checked[self.status.eq_ignore_ascii_case(&value)];
+                            (word)
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn pager<T>(&self, paged: &Paged<T>) -> Markup {
+        let to = |page: usize| {
+            format!("?q={}&status={}&page={page}", encoded(&self.q), encoded(&self.status))
+        };
+        html! {
+            @if paged.pages > 1 {
+                nav .pager aria-label="Pages" {
+                    @if paged.page > 1 { a rel="prev" href=(to(paged.page - 1)) { "Previous" } }
+                    span { "Page " (paged.page) " of " (paged.pages) }
+                    @if paged.page < paged.pages { a rel="next" href=(to(paged.page + 1)) { "Next" } }
+                }
+            }
+        }
+    }
+}
+
+pub fn label(status: Status) -> &'static str {
+    match status {
+        Status::Failing => "Failing",
+        Status::Partial => "Partial",
+        Status::Untested => "Untested",
+        Status::Verified => "Verified",
+    }
+}
+
+pub fn badge(label: &str) -> Markup {
+    html! { span class={ "badge " (label.to_lowercase()) } { (label) } }
+}
+
+pub fn override_field(current: Option<Status>) -> Markup {
+    html! {
+        label {
+            "Override"
+            select name="override_status" {
+                option value="" selected[current.is_none()] { "None: go by the evidence" }
+                @for status in STATUSES {
+                    option value=(status) selected[current == Some(status)] { (label(status)) }
+                }
+            }
+        }
+    }
+}
+
+pub fn ago(at: Timestamp) -> Markup {
+    let before = |number: i64, unit| format!("{} ago", count(number as usize, unit));
+    let words = match Timestamp::now().duration_since(at).as_mins() {
+        0 => "just now".to_owned(),
+        minutes @ 1..60 => before(minutes, "minute"),
+        minutes @ 60..1440 => before(minutes / 60, "hour"),
+        minutes @ 1440..43_200 => before(minutes / 1440, "day"),
+        _ => at.strftime("%-d %b %Y").to_string(),
+    };
+    html! { time datetime=(at) title=(at.strftime("%Y-%m-%d %H:%M:%S UTC")) { (words) } }
+}
+
+/// Shows `**bold**` and `code` as such. All else, HTML and links included, stays as written.
+pub fn prose(text: &str) -> Markup {
+    let (mut pieces, mut done) = (Vec::new(), 0);
+    for (event, span) in Parser::new(text).into_offset_iter() {
+        let piece = match (
+            event,
+            text[span.clone()].strip_prefix("**").and_then(|rest| rest.strip_suffix("**")),
+        ) {
+            _ if span.start < done => continue,
+            (Event::Code(code), _) => html! { code { (*code) } },
+            (Event::Start(Tag::Strong), Some(inner)) => html! { strong { (inner) } },
+            _ => continue,
+        };
+        pieces.push((&text[done..span.start], piece));
+        done = span.end;
+    }
+    html! { @for (before, piece) in pieces { (before) (piece) } (text[done..]) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::prose;
+
+    #[test]
+    fn only_bold_and_code_become_markup() {
+        assert_eq!(
+            prose("**WHEN <i>** `<b>` meets __init__, [a](b) or <br> &amp;").into_string(),
+            "<strong>WHEN &lt;i&gt;</strong> <code>&lt;b&gt;</code> meets __init__, [a](b) or &lt;br&gt; &amp;amp;"
+        );
+    }
+}

@@ -1,0 +1,106 @@
+//! The page of installed skills, and how each has fared.
+
+use axum::extract::State;
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::charts::{Chart, Share, bar};
+use super::parts::{View, ago};
+use super::{SKILLS, Shared, show};
+use crate::base::text::count;
+use crate::ops::track_record::{self, TrackRecord};
+use crate::skill::feedback::{Outcome, Verdict};
+use crate::web::request::Params;
+use crate::web::shell::Page;
+
+pub async fn page(State(context): Shared, Params(view): Params<View>) -> Response {
+    show(context, SKILLS, move |context| {
+        let skills = track_record::track_records(context, view.page)?;
+        let body = html! {
+            div #skills data-live {
+                @if skills.total == 0 {
+                    div .empty {
+                        h1 { "No skills installed" }
+                        p { "Find one with " code { "spm search WORDS" } ", and add it with " code { "spm install NAME" } "." }
+                    }
+                } @else {
+                    header .heading {
+                        h1 { "Skills" }
+                        p .quiet { "Confidence comes from what models report, and from " code { "spm rate" } ". Those that need a look come first." }
+                    }
+                    div .cards { @for skill in &skills.rows { (card(skill)) } }
+                    (view.pager(&skills))
+                }
+            }
+        };
+        Ok(Page { title: "Skills".into(), body })
+    })
+    .await
+}
+
+fn share(outcome: Outcome, count: usize) -> Share {
+    let (label, tone) = match outcome {
+        Outcome::Success => ("success", "passed"),
+        Outcome::Partial => ("partial", "partial"),
+        Outcome::Failure => ("failure", "failed"),
+        Outcome::FalseTrigger => ("false trigger", "neutral"),
+    };
+    Share { label, tone, count }
+}
+
+fn card(skill: &TrackRecord) -> Markup {
+    let TrackRecord { stats, trend, comments } = skill;
+    let shares = [
+        share(Outcome::Success, stats.success),
+        share(Outcome::Partial, stats.partial),
+        share(Outcome::Failure, stats.failure),
+        share(Outcome::FalseTrigger, stats.false_trigger),
+    ];
+    let tone = if stats.review.is_some() { "partial" } else { "passed" };
+    let chart = Chart {
+        label: "Confidence over time",
+        top: 1.0,
+        moments: trend.iter().map(|(at, value)| (*at, format!("{value:.2}"))).collect(),
+        lines: vec![(tone, trend.iter().map(|(_, value)| *value).collect())],
+    };
+    html! {
+        article .panel .card {
+            div .spread {
+                h3 { (stats.name) }
+                @if let Some(confidence) = stats.confidence {
+                    span class={ "badge " (tone) } { (format!("confidence {confidence:.2}")) }
+                }
+            }
+            @if let Some(at) = stats.last_used {
+                p .quiet {
+                    (count(stats.uses, "use")) ", the last " (ago(at))
+                    @if let Some(rating) = stats.rating { " · rated " (rating) "/5" }
+                }
+                (chart.draw())
+                @if shares.iter().any(|share| share.count > 0) { (bar(&shares)) }
+                p .row .quiet {
+                    @for share in shares.iter().filter(|share| share.count > 0) {
+                        span class={ "toned " (share.tone) } { (share.label) " " (share.count) }
+                    }
+                }
+            } @else { p .quiet { "No feedback yet." } }
+            @if let Some(reason) = stats.review { p .quiet .toned .partial { "To review: " (reason) } }
+            @if !comments.is_empty() {
+                ol .events .stack {
+                    @for record in comments {
+                        li {
+                            p .quiet {
+                                @match record.verdict {
+                                    Verdict::Outcome(outcome) => (share(outcome, 1).label),
+                                    Verdict::Rating(score) => { "rated " (score) "/5" }
+                                }
+                                " · " (ago(record.at))
+                            }
+                            p .text { (record.comment.as_deref().unwrap_or_default()) }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

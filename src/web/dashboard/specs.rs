@@ -1,0 +1,252 @@
+//! The pages of all features, of one feature, and of one item.
+
+use axum::extract::State;
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::charts::{Chart, Share, bar, figures};
+use super::parts::{View, badge, label, override_field, prose};
+use super::{SPECS, Shared, item, show};
+use crate::base::text::{count, shorten};
+use crate::ops::spec::browse::{self, Card, Entry, FeaturePage, ItemPage, Overview, Tally};
+use crate::ops::spec::trend::Point;
+use crate::spec::model::{FeatureKey, Kind, Warning};
+use crate::web::request::{Captured, Params};
+use crate::web::shell::{Page, encoded};
+
+const WARNINGS_SHOWN: usize = 50;
+
+pub async fn overview(State(context): Shared, Params(view): Params<View>) -> Response {
+    show(context, SPECS, move |context| {
+        let overview = browse::overview(context, &view.selection()?)?;
+        Ok(Page { title: "Specs".into(), body: overview_body(&overview, &view) })
+    })
+    .await
+}
+
+pub async fn feature(
+    State(context): Shared,
+    Captured(key): Captured,
+    Params(view): Params<View>,
+) -> Response {
+    show(context, SPECS, move |context| {
+        let page = browse::feature(context, &key, &view.selection()?)?;
+        Ok(Page { body: feature_body(&page, &view), title: page.card.feature.name })
+    })
+    .await
+}
+
+pub async fn item(
+    State(context): Shared,
+    Captured(id): Captured,
+    Params(view): Params<View>,
+) -> Response {
+    show(context, SPECS, move |context| {
+        let page = browse::item(context, &id, view.page)?;
+        Ok(Page { body: item_body(&page, &view), title: page.entry.item.id.0 })
+    })
+    .await
+}
+
+fn overview_body(overview: &Overview, view: &View) -> Markup {
+    let Overview { cards, matches, .. } = overview;
+    if overview.feature_count == 0 {
+        return html! {
+            section #no-specs data-live {
+                div .empty {
+                    h1 { "No specs here yet" }
+                    p { "spm found no current specs in " code { (overview.root.display()) } "." }
+                    p {
+                        "Add some in " code { ".kiro/specs/" } ", Spec Kit's " code { "specs/" } " or "
+                        code { "openspec/specs/" } " and they will appear here. For another project, run "
+                        code { "spm spec dashboard --workspace DIR" } "."
+                    }
+                }
+                (warnings(&overview.warnings))
+            }
+        };
+    }
+    html! {
+        (summary(&overview.tally, &overview.trend))
+        (view.filters())
+        div #results data-live {
+            @if !cards.rows.is_empty() {
+                h2 { "Features" small { (cards.total) } }
+                div .cards { @for one in &cards.rows { (card(one)) } }
+            }
+            @if !matches.rows.is_empty() {
+                h2 { "Requirements and criteria" small { (matches.total) } }
+                (list(&matches.rows))
+            }
+            @if cards.total + matches.total == 0 { (no_match()) }
+            @if matches.pages > cards.pages { (view.pager(matches)) } @else { (view.pager(cards)) }
+            (warnings(&overview.warnings))
+        }
+    }
+}
+
+fn feature_body(page: &FeaturePage, view: &View) -> Markup {
+    let Card { feature, tally, purpose, .. } = &page.card;
+    let groups = page.entries.rows.chunk_by(|_, next| next.item.parent_id.is_some());
+    let (nfrs, requirements): (Vec<_>, Vec<_>) = groups
+        .partition(|group| group[0].item.kind == Kind::Nfr && group[0].item.parent_id.is_none());
+    html! {
+        header #heading .heading .stack data-live {
+            div .row { h1 { (feature.name) } (badge(label(feature.status))) }
+            @if !purpose.is_empty() { p .quiet { (prose(&shorten(purpose, 600))) } }
+            p .row .quiet {
+                span .id { (page.file.as_ref().unwrap_or(&feature.feature_key.0)) }
+                (remarks(&page.card))
+            }
+            details {
+                summary .quiet { "Rename or override" }
+                form .editor .stack .panel data-patch={ "/api" (address(&feature.feature_key)) } {
+                    label { "Name" input name="name" value=(feature.name); }
+                    (override_field(feature.override_status))
+                    p role="alert" hidden {}
+                    div { button .primary { "Save" } }
+                }
+            }
+        }
+        (summary(tally, &page.trend))
+        (view.filters())
+        div #results data-live {
+            @if !requirements.is_empty() {
+                h2 { "Requirements and criteria" }
+                div .stack { @for group in requirements { (list(group)) } }
+            }
+            @if !nfrs.is_empty() {
+                h2 { "Non-functional requirements" }
+                (list(nfrs.into_iter().flatten()))
+            }
+            @if page.entries.total == 0 { (no_match()) }
+            (view.pager(&page.entries))
+        }
+    }
+}
+
+fn item_body(page: &ItemPage, view: &View) -> Markup {
+    let item = &page.entry.item;
+    html! {
+        div #item data-live {
+            header .heading .stack {
+                p .row .quiet {
+                    a href=(address(&item.feature_key)) { (page.feature_name) }
+                    @if let Some(parent) = &item.parent_id { "›" a href={ "/specs/" (encoded(&parent.0)) } { (parent) } }
+                }
+                h1 { (item.id) }
+                @if let (Some(file), Some(line)) = (&item.file, item.line) { p .id { (file) ":" (line) } }
+            }
+            (list([&page.entry].into_iter().chain(&page.children.rows)))
+            (view.pager(&page.children))
+            @if let Some(rationale) = &item.rationale { h2 { "Rationale" } p .panel .text { (prose(rationale)) } }
+            @for conflict in &item.conflicts {
+                h2 { "An edited " (conflict.field) " that the Markdown replaced" }
+                p .panel .text { (conflict.database) }
+            }
+            h2 { "Evidence" }
+            div .panel {
+                @if page.events.is_empty() {
+                    p .quiet { "None of its own. " code { "spm spec results" } " and " code { "spm spec record" } " add it." }
+                } @else { (item::history(&page.events)) }
+            }
+        }
+    }
+}
+
+fn address(key: &FeatureKey) -> String {
+    format!("/features/{}", encoded(&key.0))
+}
+
+fn list<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Markup {
+    html! { div .panel .items { @for entry in entries { (item::row(entry)) } } }
+}
+
+fn no_match() -> Markup {
+    html! { div .empty { p { "Nothing matches. Try fewer words, or another status." } } }
+}
+
+fn shares(tally: &Tally) -> [Share; 4] {
+    [
+        Share { label: "Verified", tone: "verified", count: tally.verified },
+        Share { label: "Failing", tone: "failing", count: tally.failing },
+        Share { label: "Stale", tone: "stale", count: tally.stale },
+        Share {
+            label: "Untested",
+            tone: "untested",
+            count: tally.total - tally.verified - tally.failing - tally.stale,
+        },
+    ]
+}
+
+fn summary(tally: &Tally, trend: &[Point]) -> Markup {
+    let line = |value: fn(&Point) -> usize| trend.iter().map(|point| value(point) as f64).collect();
+    let says = |point: &Point| {
+        (point.at, format!("{} verified, {} failing", point.verified, point.failing))
+    };
+    let mut lines = vec![("verified", line(|point| point.verified))];
+    if trend.iter().any(|point| point.failing > 0) {
+        lines.insert(0, ("failing", line(|point| point.failing)));
+    }
+    let label = "Verified criteria over time";
+    let chart =
+        Chart { label, top: tally.total as f64, moments: trend.iter().map(says).collect(), lines };
+    html! {
+        section #summary .summary data-live {
+            div .panel .stack {
+                div {
+                    p .big { (100 * tally.verified / tally.total.max(1)) "%" }
+                    p .quiet { (tally.verified) " of " (tally.total) " criteria verified" }
+                }
+                (bar(&shares(tally)))
+                (figures(&shares(tally)))
+            }
+            div .panel .stack {
+                h3 { (label) }
+                @if trend.is_empty() {
+                    p .quiet {
+                        "No evidence yet. Record a JUnit report with " code { "spm spec results report.xml" }
+                        ", or one result with " code { "spm spec record ID PASSED" } "."
+                    }
+                    span {}
+                } @else { (chart.draw()) }
+            }
+        }
+    }
+}
+
+fn card(card: &Card) -> Markup {
+    let Card { feature, tally, purpose, .. } = card;
+    html! {
+        a .panel .card href=(address(&feature.feature_key)) {
+            div .spread { h3 { (feature.name) } (badge(label(feature.status))) }
+            @if !purpose.is_empty() { p .quiet .clamp { (prose(&shorten(purpose, 240))) } }
+            (bar(&shares(tally)))
+            p .row .quiet {
+                span { (tally.verified) "/" (tally.total) " verified" }
+                @if tally.failing > 0 { span .toned .failing { (tally.failing) " failing" } }
+                @if tally.stale > 0 { span .toned .stale { (tally.stale) " stale" } }
+                (remarks(card))
+            }
+        }
+    }
+}
+
+fn remarks(card: &Card) -> Markup {
+    html! {
+        @if card.tasks > 0 { span { (card.tasks_done) "/" (card.tasks) " tasks done" } }
+        @if card.feature.override_status.is_some() { span .toned .partial { "overridden" } }
+    }
+}
+
+fn warnings(warnings: &[Warning]) -> Markup {
+    html! {
+        @if !warnings.is_empty() {
+            details #warnings .quiet {
+                summary { (count(warnings.len(), "warning")) " from reading the specs" }
+                ul { @for warning in warnings.iter().take(WARNINGS_SHOWN) { li { span .id { (warning.at) } " " (warning.message) } } }
+                @if warnings.len() > WARNINGS_SHOWN { p { code { "spm spec status --json" } " lists them all." } }
+            }
+        }
+    }
+}

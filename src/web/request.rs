@@ -1,0 +1,75 @@
+//! Reads a request's parts as axum's extractors do, but refuses with spm's error object.
+
+use axum::body::to_bytes;
+use axum::extract::{Form, FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use serde::de::DeserializeOwned;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+
+const LARGEST_BODY: usize = 32 << 20;
+
+/// What the route's pattern captured, percent-decoded.
+pub struct Captured<T = String>(pub T);
+
+/// The query string.
+pub struct Params<T>(pub T);
+
+/// A JSON body, whatever its `Content-Type`, since `curl -d` calls everything a form.
+pub struct JsonBody<T>(pub T);
+
+/// A form, or JSON if its `Content-Type` says so.
+pub struct Fields<T>(pub T);
+
+fn invalid(cause: impl Into<String>) -> Error {
+    Error::new(Code::InvalidArgument, cause).hint("correct the request; nothing was changed")
+}
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Captured<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
+        let path = Path::from_request_parts(parts, state).await;
+        path.map(|Path(value)| Self(value)).map_err(|cause| invalid(cause.body_text()))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Params<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let query = Query::try_from_uri(&parts.uri);
+        query.map(|Query(value)| Self(value)).map_err(|cause| invalid(cause.body_text()))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self> {
+        let bytes = to_bytes(request.into_body(), LARGEST_BODY).await.map_err(|_| {
+            let limit = text::size(LARGEST_BODY as u64);
+            Error::new(Code::LimitExceeded, format!("the body is cut short, or over {limit}"))
+                .hint("send it in smaller parts")
+        })?;
+        let json =
+            text::decode(&bytes).map_err(|cause| invalid(cause.message).about("the body"))?;
+        let value = serde_json::from_str(&json);
+        value.map(Self).map_err(|cause| invalid(cause.to_string()).about("the JSON body"))
+    }
+}
+
+impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Fields<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let kind = request.headers().get(CONTENT_TYPE);
+        if kind.is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")) {
+            return JsonBody::from_request(request, state).await.map(|JsonBody(value)| Self(value));
+        }
+        let form = Form::from_request(request, state).await;
+        form.map(|Form(value)| Self(value)).map_err(|cause| invalid(cause.body_text()))
+    }
+}

@@ -1,0 +1,92 @@
+//! Listens, and stops cleanly on SIGTERM or Ctrl-C.
+
+use std::io;
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::time::Duration;
+
+use axum::Router;
+use tokio::sync::oneshot;
+
+use crate::base::error::{Code, Error, Result};
+
+/// How long requests under way may take to finish, once the server is told to stop.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// Port 0 stands for any free port.
+pub fn address(host: &str, port: u16) -> Result<SocketAddr> {
+    let found = (host.trim_matches(['[', ']']), port).to_socket_addrs().ok();
+    found.and_then(|all| all.min_by_key(SocketAddr::is_ipv6)).ok_or_else(|| {
+        Error::new(Code::InvalidArgument, format!("`{host}` is not an address"))
+            .hint("give --host an address of this machine, such as 127.0.0.1")
+    })
+}
+
+pub struct Server {
+    listener: TcpListener,
+    /// With the port that was chosen.
+    address: SocketAddr,
+}
+
+impl Server {
+    pub fn bind(address: SocketAddr) -> Result<Self> {
+        let listener = TcpListener::bind(address).map_err(|cause| {
+            Error::new(Code::Network, format!("cannot listen on {address}: {cause}"))
+                .hint("choose another --port or --host; --port 0 takes any free port")
+        })?;
+        listener.set_nonblocking(true)?;
+        Ok(Self { address: listener.local_addr()?, listener })
+    }
+
+    /// Where a browser on this machine finds the server.
+    pub fn url(&self) -> String {
+        if self.address.ip().is_unspecified() {
+            format!("http://localhost:{}", self.address.port())
+        } else {
+            format!("http://{}", self.address)
+        }
+    }
+
+    /// Calls `ready` with the URL once requests and signals are both handled.
+    pub fn run(self, site: Router, ready: impl FnOnce(String) -> Result<()>) -> Result<()> {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let served = runtime.block_on(async {
+            let (url, told_to_stop) = (self.url(), stop_signal()?);
+            let listener = tokio::net::TcpListener::from_std(self.listener)?;
+            let (stop, stopping) = oneshot::channel::<()>();
+            let server = axum::serve(listener, site).with_graceful_shutdown(async {
+                let _ = stopping.await;
+            });
+            let server = tokio::spawn(server.into_future());
+            ready(url)?;
+            told_to_stop.await;
+            drop(stop);
+            // A client that never finishes its request must not keep the process alive.
+            let _ = tokio::time::timeout(GRACE, server).await;
+            Ok(())
+        });
+        runtime.shutdown_timeout(GRACE);
+        served
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+    })
+}
