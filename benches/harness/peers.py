@@ -77,5 +77,6 @@ class SpecMem(Peer):
 SPECMEM = SpecMem("pypi", "specmem", "0.2.2", pins=("lancedb==0.42.1", "sentence-transformers==6.3.0"))
 SKILLPORT = Peer("pypi", "skillport-mcp", "1.1.2", pins=("fastmcp==4.2.10", "lancedb==0.42.1"))
 ONNXRUNTIME = Peer("pypi", "onnxruntime", "1.32.0", pins=("numpy==2.4.6", "tokenizers==0.23.3"))
+APM = Peer("pypi", "apm-cli", "0.35.0")
 FAISS = Peer("pypi", "faiss-cpu", "1.16.1", pins=("numpy==2.4.6",))
 VERCEL_SKILLS = Peer("npm", "skills", "1.7.4")

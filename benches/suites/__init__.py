@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.context import Context
-from harness.peers import FAISS, ONNXRUNTIME, SKILLPORT, SPECMEM, VERCEL_SKILLS, Peer
+from harness.peers import APM, FAISS, ONNXRUNTIME, SKILLPORT, SPECMEM, VERCEL_SKILLS, Peer
 from harness.report import Row
 
-from . import documents, embedding, install, listing, scale, serve, specs, vectors
+from . import documents, embedding, install, listing, projects, scale, serve, specs, vectors
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ SUITES = {
     "serve": Suite(serve.run, (SKILLPORT,)),
     "scale": Suite(scale.run),
     "install": Suite(install.run),
+    "projects": Suite(projects.run, (APM,), seconds=1800),
     "list": Suite(listing.run, (VERCEL_SKILLS,)),
     "embedding": Suite(embedding.run, (ONNXRUNTIME,), needs_model=True),
     "documents": Suite(documents.run, seconds=7200),

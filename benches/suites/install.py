@@ -30,7 +30,7 @@ def run(context: Context) -> list[Row]:
 
 def _compare(context: Context, repository: Path, least_skills: int, least_files: int) -> Row:
     files = _files(repository)
-    url = _commit(context.sandbox(), repository)
+    url = commit(context.sandbox(), repository)
     installed: list[Path] = []
 
     def install(_: int) -> float:
@@ -75,7 +75,7 @@ def _small_repository(context: Context) -> Path:
     return repository
 
 
-def _commit(sandbox: Sandbox, repository: Path) -> str:
+def commit(sandbox: Sandbox, repository: Path) -> str:
     """Makes the folder a repository of one commit in one pack, as a host would keep it, and returns its URL."""
     git: list[Arg] = ["git", "-C", repository, "-c", "user.name=bench", "-c", "user.email=bench@example.com"]
     for step in (["init"], ["add", "--all", "--force"], ["commit", "-m", "Add skills"], ["repack", "-a", "-d"]):

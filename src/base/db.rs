@@ -115,6 +115,14 @@ impl Database {
     }
 }
 
+/// Has SQLite read every page of an existing file.
+pub fn check_integrity(path: &Path) -> Result<()> {
+    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    let verdict: Option<String> =
+        row(&connection, "PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+    verdict.filter(|it| it != "ok").map_or(Ok(()), |it| Err(Error::new(Code::DatabaseDamaged, it)))
+}
+
 #[cfg(unix)]
 fn identity(path: &Path) -> Option<FileIdentity> {
     path.metadata().ok().map(|metadata| std::os::unix::fs::MetadataExt::ino(&metadata))

@@ -3,11 +3,14 @@
 mod audit;
 mod author;
 mod bench;
+mod completions;
 mod config;
 mod connect;
 mod docs;
+mod doctor;
 mod install;
 mod link;
+mod migrate;
 mod model;
 mod page;
 mod progress;
@@ -171,6 +174,20 @@ enum Command {
     Docs(docs::Docs),
     /// Read the installed skills again and rebuild the search indexes
     Reindex,
+    /// Adopt the skills, feedback and registries that other tools installed
+    Migrate {
+        /// Show what would be adopted
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Check spm's files and connected clients, and say how to mend them
+    Doctor {
+        /// Mend what can be mended without losing anything
+        #[arg(long)]
+        fix: bool,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Read and change spm's settings
     #[command(subcommand)]
     Config(config::Config),
@@ -220,6 +237,9 @@ impl Command {
             Self::Reindex => ui.show(&ops::reindex::reindex(&context)?),
             Self::Connect(command) => command.run(&context, ui),
             Self::Disconnect(command) => command.run(&context, ui),
+            Self::Migrate { dry_run } => ui.show(&ops::migrate::migrate(&context, dry_run)?),
+            Self::Doctor { fix } => ui.show(&ops::doctor::doctor(&context, fix)),
+            Self::Completions { shell } => ui.show(&completions::script(shell)),
             Self::Config(command) => command.run(&context, ui),
             Self::Bench(command) => command.run(&context, ui),
         }

@@ -1,6 +1,6 @@
 //! Puts spm's entry into one file of a client, and takes it out again.
 
-use super::entry::Launch;
+use super::entry::{Launch, Server};
 use super::places::ConfigFile;
 use super::receipt::Receipt;
 use crate::base::edit::{Document, TextFile, read_text};
@@ -32,6 +32,11 @@ impl ConfigFile<'_> {
     pub fn is_connected(&self) -> Result<bool> {
         let document = self.parse(read_text(&self.path)?.as_deref())?;
         Ok(!self.format.ours(&document)?.is_empty())
+    }
+
+    /// The entries that start spm.
+    pub fn servers(&self) -> Result<Vec<Server>> {
+        self.format.servers(&self.parse(read_text(&self.path)?.as_deref())?)
     }
 
     /// What [`Self::apply`] would do. Writes nothing, not even a lock.

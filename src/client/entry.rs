@@ -42,7 +42,33 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
 }
 
+/// What an entry tells its client to run.
+#[derive(Debug)]
+pub struct Server {
+    pub program: String,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
 impl Format {
+    pub(super) fn servers(&self, document: &Document) -> Result<Vec<Server>> {
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let server = |(_, entry): &(_, Value)| {
+            let mut words = command_line(entry).into_iter().map(|word| text(&word));
+            let tables =
+                [&entry["command"]["env"], &entry[self.env_key.as_deref().unwrap_or("env")]];
+            let env = tables.into_iter().filter_map(Value::as_object).flatten();
+            let env = env.map(|(name, value)| (name.clone(), text(value))).collect();
+            Server { program: words.next().unwrap_or_default(), args: words.collect(), env }
+        };
+        Ok(self
+            .named(document)?
+            .iter()
+            .filter(|(_, entry)| starts_spm(entry))
+            .map(server)
+            .collect())
+    }
+
     pub(super) fn parent(&self) -> Vec<Step<'_>> {
         steps(&self.parent)
     }

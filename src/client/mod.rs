@@ -12,7 +12,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::text::suggestions;
 pub use connection::{Action, Change};
 use entry::Format;
-pub use entry::Launch;
+pub use entry::{Launch, Server};
 pub use places::Scope;
 use places::{Detect, SkillFolders, Slot};
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Client;
-use super::entry::Format;
+use super::entry::{Format, Server};
 use crate::base::env::{Env, Os};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -94,7 +94,7 @@ impl Candidate {
 impl Client {
     pub fn is_installed(&self, env: &Env) -> bool {
         self.detect.paths.iter().any(|path| exists(path, env))
-            || self.detect.programs.iter().any(|program| is_on_path(program, env))
+            || self.detect.programs.iter().any(|program| on_path(program, env).is_some())
     }
 
     pub fn reads(&self, scope: Scope) -> bool {
@@ -192,10 +192,24 @@ fn expand(template: &str, env: &Env) -> Option<PathBuf> {
     })
 }
 
-fn is_on_path(program: &str, env: &Env) -> bool {
-    let suffixes: &[&str] = if env.os == Os::Windows { &[".exe", ".cmd", ".bat"] } else { &[""] };
-    std::env::split_paths(env.var_os("PATH").unwrap_or_default()).any(|folder| {
-        suffixes.iter().any(|suffix| folder.join(format!("{program}{suffix}")).is_file())
+impl Server {
+    /// The program's file, if it exists.
+    pub fn locate(&self, env: &Env) -> Option<PathBuf> {
+        match self.program.contains(['/', '\\']) {
+            true => Some(env.cwd.join(&self.program)).filter(|path| path.is_file()),
+            false => on_path(&self.program, env),
+        }
+    }
+}
+
+fn on_path(program: &str, env: &Env) -> Option<PathBuf> {
+    let suffixes: &[&str] =
+        if env.os == Os::Windows { &[".exe", ".cmd", ".bat", ""] } else { &[""] };
+    std::env::split_paths(env.var_os("PATH").unwrap_or_default()).find_map(|folder| {
+        suffixes
+            .iter()
+            .map(|suffix| folder.join(format!("{program}{suffix}")))
+            .find(|it| it.is_file())
     })
 }
 

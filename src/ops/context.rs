@@ -55,7 +55,7 @@ pub struct Context {
     pub workspace: PathBuf,
     /// Whether the user named it, as opposed to spm having been started there.
     pub workspace_is_named: bool,
-    global: bool,
+    pub global: bool,
     /// The folder of the `spm.toml` that governs the workspace.
     pub project: Option<PathBuf>,
     pub progress: Arc<dyn Progress>,
@@ -120,6 +120,16 @@ impl Context {
     /// Whether `spm init` has since made the workspace a project.
     pub fn has_gained_project(&self) -> bool {
         self.project.is_none() && !self.global && project::find(&self.workspace).is_some()
+    }
+
+    /// The same run, with its project looked for again or left aside.
+    pub fn reopened(&self, global: bool, workspace: PathBuf) -> Result<Self> {
+        let (offline, interactive, progress) =
+            (self.offline, self.interactive, self.progress.clone());
+        Self::new(
+            self.env.clone(),
+            Setting { offline, interactive, global, workspace: Some(workspace), progress },
+        )
     }
 
     /// Every search index, with what it is derived from.

@@ -86,7 +86,7 @@ pub fn add(context: &Context, addition: Addition) -> Result<Added> {
 }
 
 /// The kind and the address to store, which must mean the same from any folder.
-fn locate(context: &Context, addition: &Addition) -> Result<(Kind, String)> {
+pub(super) fn locate(context: &Context, addition: &Addition) -> Result<(Kind, String)> {
     let as_path = context.env.absolute(&addition.url);
     let reference = match addition.kind {
         Some(Kind::Dir) | None if as_path.is_dir() => Reference::Folder(as_path),

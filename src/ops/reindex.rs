@@ -51,7 +51,7 @@ pub fn finish_embedding(context: &Context) -> Result<()> {
         .try_for_each(|(index, corpus)| index.complete(corpus, &context.models, &*context.progress))
 }
 
-fn reread(store: &Store, report: &mut Reindexed) -> Result<()> {
+pub(super) fn reread(store: &Store, report: &mut Reindexed) -> Result<()> {
     let lock = store.lock()?;
     let known = store.all()?.into_iter().map(|skill| (skill.name().folder(), skill.receipt));
     let mut known: BTreeMap<String, Receipt> = known.collect();

@@ -114,6 +114,11 @@ impl Index {
         Self { vectors: VectorIndex::new(&folder), text: TextIndex::in_memory() }
     }
 
+    /// Fails if the keyword index is damaged. One that is absent or behind is not.
+    pub fn check(&self) -> Result<()> {
+        self.text.check()
+    }
+
     /// Catches up with the corpus, however long embedding takes.
     pub fn complete(
         &self,

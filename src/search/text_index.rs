@@ -66,6 +66,22 @@ impl TextIndex {
         folder.build_anew(corpus, corpus.generation()?).map(drop)
     }
 
+    pub fn check(&self) -> Result<()> {
+        let Some(folder) = self.folder.as_ref().filter(|it| it.0.exists()) else { return Ok(()) };
+        let _lock = folder.lock()?;
+        let is_sound = || {
+            Index::open_in_dir(&folder.0)
+                .and_then(|it| it.validate_checksum())
+                .is_ok_and(|bad| bad.is_empty())
+        };
+        match catch_unwind(AssertUnwindSafe(is_sound)) {
+            Ok(true) => Ok(()),
+            _ => {
+                Err(Error::new(Code::DatabaseDamaged, format!("{} is damaged", folder.0.display())))
+            }
+        }
+    }
+
     pub(super) fn current(&self, corpus: &dyn Corpus) -> Result<Arc<Snapshot>> {
         let generation = corpus.generation()?;
         let mut cached = hold(&self.snapshot);

@@ -76,10 +76,25 @@ impl Feedback {
     }
 
     pub fn add(&self, skill: &Name, record: &Record) -> Result<()> {
+        self.add_all([(skill, record)])
+    }
+
+    /// Adds all of the records, or none.
+    pub fn add_all<'a>(
+        &self,
+        records: impl IntoIterator<Item = (&'a Name, &'a Record)>,
+    ) -> Result<()> {
         let sql = "INSERT INTO feedback VALUES (NULL, ?, ?, ?, ?, ?)";
-        let Record { verdict, version, comment, at } = record;
-        let values = params![skill, version, Json(verdict), comment, at.as_millisecond()];
-        self.0.write(|db| execute(db, sql, values)).map(drop)
+        self.0.write(|db| {
+            for (skill, Record { verdict, version, comment, at }) in records {
+                execute(
+                    db,
+                    sql,
+                    params![skill, version, Json(verdict), comment, at.as_millisecond()],
+                )?;
+            }
+            Ok(())
+        })
     }
 
     /// Oldest first.

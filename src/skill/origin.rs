@@ -38,6 +38,7 @@ pub enum Place {
         path: RelPath,
         /// The branch, tag or commit that was asked for.
         reference: Option<String>,
+        /// Empty if the skill was adopted from a tool that records none.
         commit: String,
     },
 }
@@ -66,7 +67,7 @@ impl Origin {
 
     pub fn commit(&self) -> Option<&str> {
         match &self.place {
-            Place::Git { commit, .. } => Some(commit),
+            Place::Git { commit, .. } if !commit.is_empty() => Some(commit),
             _ => None,
         }
     }

@@ -80,15 +80,18 @@ impl<'a> Resolver<'a> {
     /// The skill that was once fetched from `origin`. The caller must check its digest.
     pub fn again(&self, name: &Name, origin: &Origin, version: &Version) -> Result<Fetched> {
         let found = match (&origin.place, &origin.package) {
-            (Place::Git { url, path, commit, .. }, _) => {
+            (Place::Git { url, path, reference, .. }, _) => {
                 // A registry's address may carry the credentials that the lock leaves out.
                 let known = self
                     .registries
                     .iter()
                     .filter_map(|r| r.repository(self.access.env).ok().flatten());
                 let known = known.map(|source| source.url).find(|known| known.to_string() == *url);
-                self.repository(&known.map_or_else(|| GitUrl::new(url), Ok)?, Some(commit))?
-                    .skill(Some(path), name)?
+                self.repository(
+                    &known.map_or_else(|| GitUrl::new(url), Ok)?,
+                    origin.commit().or(reference.as_deref()),
+                )?
+                .skill(Some(path), name)?
             }
             (Place::Folder { path }, None) => {
                 self.folder(path)?.skill(Some(&RelPath::default()), name)?

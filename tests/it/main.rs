@@ -11,6 +11,7 @@ mod dashboard;
 #[cfg(unix)]
 mod dashboard_browser;
 mod dependencies;
+mod doctor;
 mod documents;
 mod extension;
 #[cfg(unix)]
@@ -21,6 +22,7 @@ mod install;
 mod layers;
 #[cfg(unix)]
 mod link;
+mod migrate;
 mod model;
 #[cfg(unix)]
 mod native;

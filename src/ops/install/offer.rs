@@ -36,6 +36,7 @@ enum Asked {
     /// A range, and the version of the tag that met it.
     Tags(String, String),
     Package(Package, Box<Fetched>),
+    Adopted(Wanted, Box<Fetched>),
 }
 
 /// Which of an offer's skills to install.
@@ -143,8 +144,21 @@ impl Offer {
         })
     }
 
+    /// A skill that another tool installed. Its files may be on disk while its origin is elsewhere.
+    pub fn adopted(found: Fetched, wanted: Wanted) -> Self {
+        Self {
+            source: found.source.clone(),
+            found: Discovery { skills: vec![found.skill.clone()], skipped: Vec::new() },
+            asked: Asked::Adopted(wanted, found.into()),
+            named: None,
+        }
+    }
+
     /// One of the offer's skills, and how to ask for it again.
     pub(super) fn take(&self, skill: &Arc<Candidate>) -> (Fetched, Wanted) {
+        if let Asked::Adopted(wanted, found) = &self.asked {
+            return (*found.clone(), wanted.clone());
+        }
         if let Asked::Package(package, found) = &self.asked {
             let range = package.range.as_ref().map(ToString::to_string);
             return (*found.clone(), Wanted::Package { package: package.to_string(), range });

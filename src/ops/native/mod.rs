@@ -105,6 +105,11 @@ pub fn check(context: &Context) -> Result<Vec<Problem>> {
     Ok(problems)
 }
 
+/// Whether spm made this folder, as a copy of one of its skills.
+pub fn is_copy(folder: &Path, scope: Scope) -> bool {
+    copy::Mark::read(folder, scope).is_some()
+}
+
 /// Where the skills of `scope` would go, or `None` if the client reads no such folder.
 pub fn target(context: &Context, client: &Client, scope: client::Scope) -> Result<Option<PathBuf>> {
     let store = store(context, scope).ok_or_else(no_project)?;

@@ -1,0 +1,151 @@
+//! Checks everything that spm depends on, and mends what can be mended without loss.
+
+mod clients;
+mod handshake;
+mod stores;
+
+use serde::Serialize;
+
+use super::{Context, model, native};
+use crate::base::error::{Code, Error, Result};
+use crate::base::settings::Settings;
+use crate::base::text::count;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    /// What was found sound.
+    pub passed: Vec<String>,
+    pub notes: Vec<String>,
+    pub fixed: Vec<Problem>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Problem {
+    pub check: &'static str,
+    pub message: String,
+    pub hint: String,
+    /// Whether `--fix` mends it.
+    pub fixable: bool,
+}
+
+type Fix<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
+
+#[derive(Default)]
+struct Examination<'a> {
+    report: Report,
+    fixes: Vec<Fix<'a>>,
+    check: &'static str,
+}
+
+pub fn doctor(context: &Context, fix: bool) -> Report {
+    let Examination { report: before, fixes, .. } = examine(context);
+    if !fix || !before.problems.iter().any(|problem| problem.fixable) {
+        return before;
+    }
+    let failures: Vec<_> = fixes.into_iter().filter_map(|fix| fix().err()).collect();
+    // Last, since other fixes change what the links should be.
+    native::sync(context);
+    // A problem counts as fixed only if a second look no longer finds it.
+    let mut after = examine(context).report;
+    let is_gone = |old: &Problem| after.problems.iter().all(|new| new.message != old.message);
+    after.fixed = before.problems.into_iter().filter(is_gone).collect();
+    after.notes.extend(failures.iter().map(|error| format!("a fix failed: {error}")));
+    after
+}
+
+fn examine(context: &Context) -> Examination<'_> {
+    type Check = for<'a> fn(&'a Context, &mut Examination<'a>) -> Result<()>;
+    let checks: &[(&str, Check)] = &[
+        ("config", config),
+        ("databases", stores::databases),
+        ("skills", stores::skills),
+        ("project", stores::project),
+        ("clients", clients::check),
+        ("links", links),
+        ("indexes", indexes),
+        ("model", embedding_model),
+    ];
+    let mut found = Examination::default();
+    for (name, check) in
+        checks.iter().filter(|(name, _)| *name != "project" || context.project.is_some())
+    {
+        found.check = name;
+        if let Err(error) = check(context, &mut found) {
+            found.problem(error);
+        }
+        if found.report.problems.iter().all(|problem| problem.check != *name) {
+            found.report.passed.push((*name).to_owned());
+        }
+    }
+    found
+}
+
+fn config<'a>(context: &'a Context, _: &mut Examination<'a>) -> Result<()> {
+    Settings::load(&context.dirs)?;
+    context.registries().map(drop)
+}
+
+fn links<'a>(context: &'a Context, found: &mut Examination<'a>) -> Result<()> {
+    for problem in native::check(context)? {
+        match problem.mendable {
+            true => found.add(fault(problem.to_string(), "run `spm doctor --fix`"), true),
+            false => found
+                .problem(fault(problem.to_string(), "move it away, then run `spm doctor --fix`")),
+        }
+    }
+    Ok(())
+}
+
+fn indexes<'a>(context: &'a Context, found: &mut Examination<'a>) -> Result<()> {
+    for (index, corpus) in context.indexes() {
+        if let Err(error) = index.check() {
+            let rebuild = move || index.rebuild(corpus, &context.models, &*context.progress);
+            found.fixable(error.hint("run `spm reindex`"), rebuild);
+        }
+    }
+    Ok(())
+}
+
+fn embedding_model<'a>(context: &'a Context, found: &mut Examination<'a>) -> Result<()> {
+    let status = model::status(context);
+    if status.state == model::State::Missing && status.failure.is_none() {
+        found.note("search goes by keywords only; `spm model pull` adds meaning");
+    }
+    status.failure.map_or(Ok(()), Err)
+}
+
+impl<'a> Examination<'a> {
+    fn note(&mut self, note: impl Into<String>) {
+        self.report.notes.push(note.into());
+    }
+
+    fn problem(&mut self, error: Error) {
+        self.add(error, false);
+    }
+
+    fn fixable(&mut self, error: Error, fix: impl FnOnce() -> Result<()> + 'a) {
+        self.add(error, true);
+        self.fixes.push(Box::new(fix));
+    }
+
+    fn add(&mut self, Error { message, hint, .. }: Error, fixable: bool) {
+        let hint = hint.unwrap_or_else(|| "mend that file, or move it away".to_owned());
+        self.report.problems.push(Problem { check: self.check, message, hint, fixable });
+    }
+}
+
+fn fault(message: impl Into<String>, hint: impl Into<String>) -> Error {
+    Error::new(Code::CheckFailed, message).hint(hint)
+}
+
+impl Report {
+    pub fn failure(&self) -> Option<Error> {
+        let hint = match self.problems.iter().filter(|problem| problem.fixable).count() {
+            0 => "each says how to mend it".to_owned(),
+            fixable => format!("`spm doctor --fix` can mend {fixable}"),
+        };
+        (!self.problems.is_empty())
+            .then(|| fault(format!("found {}", count(self.problems.len(), "problem")), hint))
+    }
+}

@@ -1,0 +1,167 @@
+//! Reads Skillbase's stores: skills, feedback and registries.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Report;
+use super::find::children;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::ops::Context;
+use crate::ops::registry::{self, Addition};
+use crate::skill::feedback::{Outcome, Record, Verdict};
+use crate::source::git::GitUrl;
+
+/// The later one first, so that its copy of a skill wins.
+pub(super) const STORES: [&str; 2] = [".spm", ".skills"];
+
+/// Each `installed/AUTHOR/NAME`.
+pub(super) fn folders(store: &Path, report: &mut Report) -> Vec<PathBuf> {
+    let authors = children(&store.join("installed"), report);
+    let folders: Vec<_> = authors.iter().flat_map(|author| children(author, report)).collect();
+    let lock = store.join("skills.lock");
+    // In `.spm`, spm's own empty lock file has the same name.
+    if lock.metadata().is_ok_and(|file| file.len() > 0) {
+        for name in
+            report.read_json(&lock)["skills"].as_object().into_iter().flat_map(|it| it.keys())
+        {
+            if !folders.iter().any(|folder| folder.ends_with(name)) {
+                report.leave(
+                    format_args!("`{name}` in {}", lock.display()),
+                    "it is not on disk, and this lock records no source",
+                );
+            }
+        }
+    }
+    let personas = std::fs::read_dir(store.join("personas")).into_iter().flatten().flatten();
+    personas.for_each(|file| report.leave(file.path().display(), "personas are not carried yet"));
+    folders
+}
+
+pub(super) fn records(context: &Context, stores: &[PathBuf], report: &mut Report) {
+    if let Err(error) = feedback(context, stores, report) {
+        report.fail("Skillbase's feedback", error);
+    }
+    for store in stores {
+        let config = report.read_json(&store.join("config.json"));
+        for entry in config["registries"].as_array().into_iter().flatten() {
+            let name = entry["name"].as_str().unwrap_or_default();
+            if let Err(error) = add_registry(context, name, entry, &config["scopes"], report) {
+                report.fail(format_args!("the registry `{name}`"), error);
+            }
+        }
+        if config["github"]["token"].is_string() {
+            report.leave(
+                format_args!("the GitHub token in {}", store.display()),
+                "spm uses git's own credentials",
+            );
+        }
+    }
+}
+
+/// A record is added as many times as one file has it and spm does not.
+fn feedback(context: &Context, stores: &[PathBuf], report: &mut Report) -> Result<()> {
+    let files: Vec<_> =
+        stores.iter().map(|it| it.join("feedback.json")).filter(|it| it.exists()).collect();
+    if files.is_empty() {
+        return Ok(());
+    }
+    let key = |name: &Name, it: &Record| {
+        serde_json::to_string(&(name, it.verdict, &it.version, &it.comment, it.at.as_millisecond()))
+    };
+    let (mut held, mut new) = (HashMap::<String, usize>::new(), Vec::new());
+    for (name, history) in context.feedback.histories()? {
+        for record in history {
+            *held.entry(key(&name, &record)?).or_default() += 1;
+        }
+    }
+    for file in files {
+        let (document, mut met) = (report.read_json(&file), HashMap::<String, usize>::new());
+        for (index, entry) in document["entries"].as_array().into_iter().flatten().enumerate() {
+            let (name, record) = match record(entry) {
+                Ok(read) => read,
+                Err(reason) => {
+                    report.leave(format_args!("entry {} of {}", index + 1, file.display()), reason);
+                    continue;
+                }
+            };
+            let key = key(&name, &record)?;
+            let (held, met) = (held.entry(key.clone()).or_default(), met.entry(key).or_default());
+            *met += 1;
+            if *met > *held {
+                *held += 1;
+                new.push((name, record));
+            }
+        }
+    }
+    if !report.dry_run && !new.is_empty() {
+        context.feedback.add_all(new.iter().map(|(name, record)| (name, record)))?;
+    }
+    report.feedback = new.len();
+    Ok(())
+}
+
+fn record(entry: &Value) -> Result<(Name, Record), &'static str> {
+    let text = |key: &str| entry[key].as_str().filter(|text| !text.is_empty());
+    let name = text("skill")
+        .and_then(|it| Name::slug(it.rsplit('/').next()?))
+        .ok_or("it names no skill")?;
+    let at = text("timestamp").and_then(|it| it.parse().ok()).ok_or("it has no valid time")?;
+    let verdict = match entry["rating"].as_f64() {
+        Some(rating @ 1.0..=5.0) => Verdict::Rating(rating.round() as u8),
+        Some(_) => return Err("its rating is not from 1 to 5"),
+        None => Verdict::Outcome(
+            Outcome::deserialize(&entry["result"]).or(Err("spm has no such result"))?,
+        ),
+    };
+    let [version, comment] = ["version", "comment"].map(|key| text(key).map(str::to_owned));
+    Ok((name, Record { verdict, version, comment, at }))
+}
+
+fn add_registry(
+    context: &Context,
+    typed: &str,
+    entry: &Value,
+    scopes: &Value,
+    report: &mut Report,
+) -> Result<()> {
+    let (Some(name), Some(url)) = (Name::slug(typed), entry["url"].as_str()) else {
+        return Err(Error::new(Code::InvalidConfig, "it lacks a name or a URL"));
+    };
+    let url = GitUrl::without_credentials(url.split('?').next().unwrap_or_default());
+    if url.starts_with("http") && !url.trim_end_matches('/').ends_with(".git") {
+        report.leave(
+            format_args!("the registry `{name}` at {url}"),
+            "HTTP registries are not carried yet",
+        );
+        return Ok(());
+    }
+    if entry["token"].is_string() {
+        report.leave(format_args!("the token of `{name}`"), "spm uses git's own credentials");
+    }
+    let (kind, address) = registry::locate(
+        context,
+        &Addition { url: url.clone(), name: None, kind: None, scopes: Vec::new() },
+    )?;
+    let known = context.registries()?;
+    if report.registries.contains(&name) || known.iter().any(|it| it.address() == address) {
+        return Ok(());
+    }
+    if known.iter().any(|it| it.name == name) {
+        return Err(Error::new(Code::NameTaken, "spm has another registry of that name")
+            .hint("add it with `spm registry add URL --name NAME`"));
+    }
+    let bound = scopes.as_object().into_iter().flatten().filter(|(_, to)| *to == typed);
+    let scopes = bound.filter_map(|(author, _)| Name::slug(author)).collect();
+    if !report.dry_run {
+        registry::add(
+            context,
+            Addition { url, name: Some(name.clone()), kind: Some(kind), scopes },
+        )?;
+    }
+    report.registries.push(name);
+    Ok(())
+}

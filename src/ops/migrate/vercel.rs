@@ -1,0 +1,127 @@
+//! Reads the locks of vercel's `skills`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::Report;
+use crate::base::env::Env;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::skill::listing::Listing;
+use crate::skill::store::Scope;
+use crate::skill::wanted::Wanted;
+use crate::source::git::{GitSource, GitUrl};
+
+pub(super) struct Locked {
+    /// Fails for a source that spm cannot follow.
+    pub wanted: Result<Wanted>,
+    hash: String,
+}
+
+pub(super) fn read(
+    env: &Env,
+    scope: Scope,
+    root: &Path,
+    report: &mut Report,
+) -> BTreeMap<Name, Locked> {
+    let state =
+        env.var_os("XDG_STATE_HOME").map(|it| env.absolute(it).join("skills/.skill-lock.json"));
+    let (path, newest) = match scope {
+        Scope::Project => (root.join("skills-lock.json"), 1),
+        Scope::Global => {
+            (state.filter(|it| it.exists()).unwrap_or(root.join(".agents/.skill-lock.json")), 3)
+        }
+    };
+    let lock = report.read_json(&path);
+    let mut skills = BTreeMap::new();
+    if lock["version"].as_u64().is_some_and(|version| version > newest) {
+        let message = format!("its format is {}, and spm reads up to {newest}", lock["version"]);
+        report.fail(path.display(), Error::new(Code::NewerFormat, message));
+        return skills;
+    }
+    if !lock.is_null() && !lock["skills"].is_object() {
+        report.fail(path.display(), Error::new(Code::InvalidConfig, "it has no `skills` object"));
+    }
+    for (key, entry) in lock["skills"].as_object().into_iter().flatten() {
+        let Some(name) = Name::slug(key) else {
+            report.fail(
+                path.display(),
+                Error::new(Code::InvalidSkill, format!("`{key}` is not a name")),
+            );
+            continue;
+        };
+        let hash = entry["computedHash"].as_str().or(entry["skillFolderHash"].as_str());
+        skills.insert(
+            name,
+            Locked { wanted: wanted(entry, root), hash: hash.unwrap_or_default().to_owned() },
+        );
+    }
+    skills
+}
+
+fn wanted(entry: &Value, root: &Path) -> Result<Wanted> {
+    let text = |key: &str| entry[key].as_str().filter(|text| !text.is_empty());
+    let invalid = |why: &str| Error::new(Code::InvalidSource, why);
+    let source = text("sourceUrl")
+        .or(text("source"))
+        .ok_or_else(|| invalid("its lock entry has no source"))?;
+    let url = match text("sourceType").unwrap_or("unnamed") {
+        "local" => {
+            return Ok(Wanted::Folder {
+                path: dunce::simplified(&fs_err::canonicalize(root.join(source))?).to_owned(),
+            });
+        }
+        host @ ("github" | "gitlab") if !source.contains(':') => {
+            format!("https://{host}.com/{source}")
+        }
+        "github" | "gitlab" | "git" => source.to_owned(),
+        other => return Err(invalid(&format!("spm cannot follow a source of type {other}"))),
+    };
+    let (url, reference) = (GitUrl::new(&url)?, text("ref"));
+    reference.into_iter().try_fold(GitSource::from(url.clone()), GitSource::at)?;
+    let folder = |path| {
+        RelPath::new(path)
+            .map(|it| it.parent())
+            .ok_or_else(|| invalid("its path leaves the repository"))
+    };
+    let path = text("skillPath").map(folder).transpose()?;
+    Ok(Wanted::Git {
+        url: url.to_string(),
+        reference: reference.map(str::to_owned),
+        range: None,
+        path,
+    })
+}
+
+impl Locked {
+    /// Whether the lock's hash proves that nobody edited the folder.
+    pub fn vouches_for(&self, folder: &Path, files: &Listing) -> bool {
+        let mut paths: Vec<_> =
+            files.0.keys().filter(|it| it.parts().all(|part| part != "node_modules")).collect();
+        paths.sort_by_cached_key(|path| collation_key(path.as_str()));
+        let mut hash = Sha256::new();
+        for path in paths {
+            let Ok(bytes) = fs_err::read(path.under(folder)) else { return false };
+            hash.update(path.as_str());
+            hash.update(bytes);
+        }
+        hex::encode(hash.finalize()) == self.hash
+    }
+}
+
+/// JavaScript's `localeCompare` order, for ASCII: marks, digits, letters; then lower case first.
+fn collation_key(path: &str) -> (Vec<u32>, Vec<bool>) {
+    const MARKS: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
+    let weight = |c: char| MARKS.find(c).map_or(u32::from(c.to_ascii_lowercase()), |at| at as u32);
+    (path.chars().map(weight).collect(), path.chars().map(char::is_uppercase).collect())
+}
+
+/// vercel does not copy these out of a source.
+pub(super) fn leaves_out(path: &RelPath) -> bool {
+    path.file_name() == "metadata.json"
+        || path.parts().any(|part| matches!(part, "__pycache__" | "__pypackages__"))
+}
