@@ -7,6 +7,7 @@ mod base;
 mod cli;
 mod client;
 mod docs;
+mod hub;
 mod mcp;
 mod ops;
 mod project;

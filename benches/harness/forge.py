@@ -55,7 +55,7 @@ def serve(sandbox: Sandbox, root: Path) -> Iterator[Forge]:
         def log_message(self, format: str, *args: object) -> None:
             pass
 
-    _raise_loopback()
+    raise_loopback()
     key, certificate = sandbox.root / "key.pem", sandbox.root / "certificate.pem"
     subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
     sandbox.run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject, "-keyout", key, "-out", certificate)
@@ -71,7 +71,7 @@ def serve(sandbox: Sandbox, root: Path) -> Iterator[Forge]:
             server.shutdown()
 
 
-def _raise_loopback() -> None:
+def raise_loopback() -> None:
     """A new network namespace starts with its loopback down."""
     set_flags, up_and_running = 0x8914, 0x41
     with socket.socket() as handle:

@@ -8,7 +8,7 @@ from harness.context import Context
 from harness.peers import APM, FAISS, ONNXRUNTIME, SKILLPORT, SPECMEM, VERCEL_SKILLS, Peer
 from harness.report import Row
 
-from . import documents, embedding, install, listing, projects, scale, serve, specs, vectors
+from . import documents, embedding, install, listing, projects, registry, scale, serve, specs, vectors
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ SUITES = {
     "install": Suite(install.run),
     "projects": Suite(projects.run, (APM,), seconds=1800),
     "list": Suite(listing.run, (VERCEL_SKILLS,)),
+    "registry": Suite(registry.run, (VERCEL_SKILLS,)),
+    "registry-search": Suite(registry.search, seconds=3600),
     "embedding": Suite(embedding.run, (ONNXRUNTIME,), needs_model=True),
     "documents": Suite(documents.run, seconds=7200),
     "vectors": Suite(vectors.run, (FAISS, ONNXRUNTIME), seconds=7200, prepare=vectors.prepare),

@@ -1,8 +1,11 @@
 //! Threads for work that waits on the network, where the number of cores is no guide.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
 
-const THREADS: usize = 16;
+use super::lock::hold;
+
+const THREADS: usize = 64;
 
 /// `work` for each item, in the items' order.
 pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
@@ -26,4 +29,31 @@ pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<
     });
     done.sort_by_key(|(at, _)| *at);
     done.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Lets a few threads through at a time.
+pub struct Gate {
+    free: Mutex<usize>,
+    freed: Condvar,
+}
+
+pub struct Pass<'a>(&'a Gate);
+
+impl Gate {
+    pub const fn new(width: usize) -> Self {
+        Self { free: Mutex::new(width), freed: Condvar::new() }
+    }
+
+    pub fn enter(&self) -> Pass<'_> {
+        let waited = self.freed.wait_while(hold(&self.free), |free| *free == 0);
+        *waited.unwrap_or_else(PoisonError::into_inner) -= 1;
+        Pass(self)
+    }
+}
+
+impl Drop for Pass<'_> {
+    fn drop(&mut self) {
+        *hold(&self.0.free) += 1;
+        self.0.freed.notify_one();
+    }
 }

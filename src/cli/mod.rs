@@ -8,6 +8,7 @@ mod config;
 mod connect;
 mod docs;
 mod doctor;
+mod hub;
 mod install;
 mod link;
 mod migrate;
@@ -160,10 +161,12 @@ enum Command {
     Validate(author::Validate),
     /// Look for hidden text, secrets and risky commands in skills
     Audit(audit::Audit),
+    #[command(flatten)]
+    Publishing(hub::Publishing),
     /// Track requirements, and the tests that prove them
     #[command(subcommand)]
     Spec(spec::Spec),
-    /// Manage the places that skills are looked up in
+    /// Manage the places that skills are looked up in, or host one
     #[command(subcommand)]
     Registry(registry::Registry),
     /// Manage the embedding model, which lets search go by meaning
@@ -231,7 +234,8 @@ impl Command {
             Self::Validate(command) => command.run(&context, ui),
             Self::Audit(command) => command.run(&context, ui),
             Self::Spec(command) => command.run(context, ui),
-            Self::Registry(command) => command.run(&context, ui),
+            Self::Publishing(command) => command.run(&context, ui),
+            Self::Registry(command) => command.run(context, ui),
             Self::Model(command) => command.run(&context, ui),
             Self::Docs(command) => command.run(&context, ui),
             Self::Reindex => ui.show(&ops::reindex::reindex(&context)?),

@@ -3,7 +3,7 @@
 
 use std::fmt::{Display, Write};
 
-use console::{Alignment, Style, measure_text_width, pad_str};
+use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 
 use crate::base::error::Error;
 use crate::base::text::{one_line, printable};
@@ -11,6 +11,7 @@ use crate::base::text::{one_line, printable};
 const GAP: &str = "  ";
 /// A column is not narrowed below this, even if the table then wraps.
 const NARROWEST: usize = 12;
+const READABLE: usize = 40;
 
 pub struct Page {
     body: Stream,
@@ -84,31 +85,71 @@ impl Page {
         headers: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) {
-        let clean = |row: [String; N]| row.map(|cell| printable(&one_line(&cell)));
-        let rows: Vec<_> =
-            std::iter::once(headers.map(str::to_owned)).chain(rows).map(clean).collect();
+        let rows = std::iter::once(headers.map(str::to_owned)).chain(rows);
+        self.lay_out(
+            &rows
+                .map(|row| row.iter().map(|cell| printable(&one_line(cell))).collect())
+                .collect::<Vec<_>>(),
+        );
+    }
+
+    /// A table without its empty columns. Where the last column would be too narrow to read, it
+    /// goes on a line of its own.
+    pub fn listing<const N: usize>(
+        &mut self,
+        headers: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) {
+        let rows: Vec<_> = std::iter::once(headers.map(str::to_owned)).chain(rows).collect();
+        let used: Vec<_> = (0..N)
+            .filter(|&at| at == N - 1 || rows[1..].iter().any(|row| !row[at].is_empty()))
+            .collect();
+        let cells =
+            |row: &[String; N]| used.iter().map(|&at| printable(&one_line(&row[at]))).collect();
+        let mut rows: Vec<Vec<String>> = rows.iter().map(cells).collect();
+        let before_last: usize = (0..used.len() - 1).map(|at| widest(&rows, at) + GAP.len()).sum();
+        let Some(width) = self.width.filter(|width| before_last + READABLE > *width) else {
+            return self.lay_out(&rows);
+        };
+        let lasts: Vec<_> = rows.iter_mut().filter_map(Vec::pop).collect();
         let widths = self.column_widths(&rows);
-        for (index, row) in rows.iter().enumerate() {
-            let cells = row.iter().zip(widths);
-            let cells: Vec<_> = cells
-                .map(|(cell, width)| pad_str(cell, width, Alignment::Left, Some("…")))
-                .collect();
-            let style = if index == 0 { Style::new().bold() } else { Style::new() };
-            self.body.push(style, cells.join(GAP).trim_end()).end("");
+        for (index, (row, last)) in rows.iter().zip(lasts).enumerate() {
+            self.row(row, &widths, index == 0);
+            if index > 0 && !last.is_empty() {
+                self.body
+                    .push(Style::new().dim(), truncate_str(&format!("{GAP}{last}"), width, "…"))
+                    .end("");
+            }
         }
     }
 
-    fn column_widths<const N: usize>(&self, rows: &[[String; N]]) -> [usize; N] {
-        let widest = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max();
-        let mut widths: [usize; N] = std::array::from_fn(|column| widest(column).unwrap_or(0));
-        let Some(room) = self.width.map(|width| width.saturating_sub(GAP.len() * (N - 1))) else {
+    fn lay_out(&mut self, rows: &[Vec<String>]) {
+        let widths = self.column_widths(rows);
+        rows.iter().enumerate().for_each(|(index, row)| self.row(row, &widths, index == 0));
+    }
+
+    fn row(&mut self, row: &[String], widths: &[usize], is_header: bool) {
+        let cells: Vec<_> = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| pad_str(cell, *width, Alignment::Left, Some("…")))
+            .collect();
+        let style = if is_header { Style::new().bold() } else { Style::new() };
+        self.body.push(style, cells.join(GAP).trim_end()).end("");
+    }
+
+    fn column_widths(&self, rows: &[Vec<String>]) -> Vec<usize> {
+        let columns = rows[0].len();
+        let mut widths: Vec<_> = (0..columns).map(|column| widest(rows, column)).collect();
+        let Some(room) = self.width.map(|width| width.saturating_sub(GAP.len() * (columns - 1)))
+        else {
             return widths;
         };
-        widths = widths.map(|width| width.min(room));
+        widths.iter_mut().for_each(|width| *width = room.min(*width));
         while widths.iter().sum::<usize>() > room {
             // The first column names the row, so it gives way last.
             let pressure = |column: usize| if column == 0 { widths[0] / 2 } else { widths[column] };
-            let narrowable = (0..N).filter(|&column| widths[column] > NARROWEST);
+            let narrowable = (0..columns).filter(|&column| widths[column] > NARROWEST);
             let Some(column) = narrowable.max_by_key(|&column| pressure(column)) else { break };
             widths[column] -= 1;
         }
@@ -140,6 +181,10 @@ impl Page {
         self.remarks.push(Style::new().red().bold(), "error: ").end(error);
         error.hint.iter().for_each(|hint| self.hint(hint));
     }
+}
+
+fn widest(rows: &[Vec<String>], column: usize) -> usize {
+    rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use clap::Subcommand;
 
+use super::hub::Hosting;
 use super::page::Page;
 use super::search::registry_failure;
 use super::stats::ago;
@@ -16,18 +17,21 @@ use crate::source::registry::Kind;
 pub enum Registry {
     /// Add a registry; it is asked before the built-in and public ones
     Add {
-        /// A git URL or a folder
+        /// A git URL, a folder, or a registry's or a site's address
         #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
         url: String,
         /// What to call it [default: the last part of the URL]
         #[arg(long)]
         name: Option<Name>,
-        /// [default: guessed from the URL]
+        /// [default: found out from the address]
         #[arg(long, value_enum)]
         kind: Option<Kind>,
         /// Take this author's packages from this registry and no other; may be repeated
         #[arg(long = "scope", value_name = "AUTHOR")]
         scopes: Vec<Name>,
+        /// As `spm login`
+        #[arg(long)]
+        token: Option<String>,
     },
     /// Show the registries, in the order that they are asked
     #[command(alias = "ls")]
@@ -40,17 +44,20 @@ pub enum Registry {
         /// [default: all]
         names: Vec<String>,
     },
+    #[command(flatten)]
+    Hosting(Hosting),
 }
 
 impl Registry {
-    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+    pub fn run(self, context: Context, ui: &Ui) -> Result<Exit> {
         match self {
-            Self::Add { url, name, kind, scopes } => {
-                ui.show(&registry::add(context, Addition { url, name, kind, scopes })?)
+            Self::Add { url, name, kind, scopes, token } => {
+                ui.show(&registry::add(&context, Addition { url, name, kind, scopes, token })?)
             }
-            Self::List => ui.show(&registry::list(context)?),
-            Self::Remove { name } => ui.show(&registry::remove(context, &name)?),
-            Self::Refresh { names } => ui.show(&registry::refresh(context, &names)?),
+            Self::List => ui.show(&registry::list(&context)?),
+            Self::Remove { name } => ui.show(&registry::remove(&context, &name)?),
+            Self::Refresh { names } => ui.show(&registry::refresh(&context, &names)?),
+            Self::Hosting(command) => command.run(context, ui),
         }
     }
 }
@@ -73,7 +80,9 @@ impl Render for Registries {
     fn render(&self, page: &mut Page) {
         let row = |registry: &RegistryView| {
             let skills = registry.skills.map_or("-".into(), |skills| skills.to_string());
-            let refreshed = registry.refreshed_at.map_or("never".into(), ago);
+            let refreshed = registry
+                .refreshed_at
+                .map_or(if registry.kind.is_http() { "live" } else { "never" }.into(), ago);
             [
                 registry.name.to_string(),
                 registry.kind.to_string(),

@@ -5,7 +5,7 @@ use clap::Args;
 use super::page::Page;
 use super::ui::{Exit, Render, Ui};
 use crate::base::error::{Error, Result};
-use crate::base::text::count;
+use crate::base::text::{count, shell_word};
 use crate::ops::Context;
 use crate::ops::search::{self, Found, LocalHit, MOST_RESULTS, RegistryFailure, RemoteHit, Scope};
 use crate::search::Mode;
@@ -57,17 +57,34 @@ impl Render for Found {
     fn render(&self, page: &mut Page) {
         if !self.local.is_empty() {
             page.heading("Installed");
-            let row = |hit: &LocalHit| [hit.name.to_string(), hit.trigger.clone()];
-            page.table(["NAME", "TRIGGER"], self.local.iter().map(row));
+            let row = |hit: &LocalHit| {
+                [
+                    hit.name.to_string(),
+                    hit.confidence.map(|confidence| format!("{confidence:.2}")).unwrap_or_default(),
+                    hit.trigger.clone(),
+                ]
+            };
+            page.listing(["NAME", "CONFIDENCE", "TRIGGER"], self.local.iter().map(row));
         }
         if let Some(first) = self.remote.first() {
             page.heading("In registries");
             let row = |hit: &RemoteHit| {
-                let licence = hit.license.clone().unwrap_or_else(|| "-".into());
-                [hit.name.to_string(), hit.registry.to_string(), licence, hit.trigger.clone()]
+                let yours = hit.confidence.map(|confidence| format!(" (yours {confidence:.2})"));
+                [
+                    hit.name.to_string(),
+                    hit.registry.to_string(),
+                    hit.author.clone().unwrap_or_default(),
+                    hit.license.clone().unwrap_or_default(),
+                    hit.installs.map(|installs| installs.to_string()).unwrap_or_default(),
+                    hit.rating.map(|rating| format!("{rating:.1}")).unwrap_or_default()
+                        + &yours.unwrap_or_default(),
+                    hit.trigger.clone(),
+                ]
             };
-            page.table(["NAME", "REGISTRY", "LICENCE", "TRIGGER"], self.remote.iter().map(row));
-            page.hint(format_args!("to install one: spm install {}", first.install));
+            let headers =
+                ["NAME", "REGISTRY", "AUTHOR", "LICENCE", "INSTALLS", "RATING", "TRIGGER"];
+            page.listing(headers, self.remote.iter().map(row));
+            page.hint(format_args!("to install one: spm install {}", shell_word(&first.install)));
         }
         if self.local.is_empty() && self.remote.is_empty() && self.errors.is_empty() {
             page.line("No skill matches.");

@@ -67,6 +67,10 @@ impl Render for Info {
             ("Priority", skill.priority.to_string()),
             ("Tokens", skill.tokens_estimate.to_string()),
             ("Confidence", self.confidence.map_or("no feedback yet".into(), |c| format!("{c:.2}"))),
+            (
+                "Registry rating",
+                self.rating.map(|rating| format!("{rating:.1}/5")).unwrap_or_default(),
+            ),
             ("Author", skill.author.clone().unwrap_or_default()),
             ("Licence", skill.license.clone().unwrap_or_else(|| "not stated".into())),
             ("Source", skill.source.clone()),

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 
 use super::page::Page;
 use super::ui::{Exit, Render, Ui};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::text::{count, some_of};
 use crate::ops::Context;
 use crate::ops::feedback::{self, Recorded};
@@ -22,15 +22,19 @@ pub struct Rate {
     /// A note for `spm stats NAME`
     #[arg(short, long)]
     comment: Option<String>,
+    /// Also send the score and the comment to the skill's registry
+    #[arg(long)]
+    share: bool,
 }
 
 impl Rate {
     pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
-        ui.show(&feedback::record(
+        ui.show(&feedback::rate(
             context,
             &self.name,
-            Verdict::Rating(self.score),
+            self.score,
             self.comment.as_deref(),
+            self.share,
         )?)
     }
 }
@@ -42,6 +46,13 @@ impl Render for Recorded {
             "Recorded",
             format_args!("{}: {verdict}; its confidence is now {confidence}", self.skill),
         );
+        if self.shared {
+            page.done("Shared", "it with the skill's registry");
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        self.failure.clone()
     }
 }
 

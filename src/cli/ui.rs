@@ -186,6 +186,30 @@ impl Ui {
         }
     }
 
+    /// Asks without showing the answer, or reads a line that was piped in.
+    pub fn secret(&self, what: &str, flag: &str) -> Result<String> {
+        let mut line = String::new();
+        if self.can_ask() {
+            remark(&format!("{what}: "));
+            line = console::Term::stderr().read_secure_line()?;
+        } else if !io::stdin().is_terminal() {
+            io::stdin().read_line(&mut line)?;
+        }
+        if line.trim().is_empty() {
+            return Err(Error::new(
+                Code::ChoiceRequired,
+                format!("no {} was given", what.to_lowercase()),
+            )
+            .hint(format!("pipe it in, or pass {flag}")));
+        }
+        Ok(line)
+    }
+
+    /// Where a server writes a line for each request.
+    pub fn request_log(&self) -> fn(&str) {
+        if self.quiet { |_| () } else { remark }
+    }
+
     fn theme(&self) -> Box<dyn Theme> {
         if self.colour { Box::new(ColorfulTheme::default()) } else { Box::new(SimpleTheme) }
     }

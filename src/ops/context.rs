@@ -17,6 +17,7 @@ use crate::skill::library::Library;
 use crate::skill::store::{Scope, Store};
 use crate::source::Access;
 use crate::source::catalogue::Catalogues;
+use crate::source::credentials::Credentials;
 use crate::source::registry::Registry;
 use crate::source::resolve::Resolver;
 use crate::spec::Tracker;
@@ -59,7 +60,7 @@ pub struct Context {
     /// The folder of the `spm.toml` that governs the workspace.
     pub project: Option<PathBuf>,
     pub progress: Arc<dyn Progress>,
-    pub http: Http,
+    pub http: Arc<Http>,
     pub models: Models,
     pub library: Library,
     pub feedback: Feedback,
@@ -93,7 +94,7 @@ impl Context {
             workspace,
             workspace_is_named,
             progress: setting.progress,
-            http: Http::new(setting.offline),
+            http: Http::new(setting.offline, &dirs.cache).into(),
             models: Models::new(&env, &dirs),
             library: Library::new(stores, &dirs.cache),
             feedback: Feedback::new(&dirs.data),
@@ -146,14 +147,16 @@ impl Context {
     }
 
     pub fn access(&self) -> Access<'_> {
-        let Self { env, offline, interactive, progress, .. } = self;
-        Access { env, offline: *offline, interactive: *interactive, progress: &**progress }
+        let Self { env, http, offline, interactive, progress, .. } = self;
+        Access { env, http, offline: *offline, interactive: *interactive, progress: &**progress }
     }
 
     /// Read afresh each time, so that a running server sees a registry added meanwhile.
     pub fn registries(&self) -> Result<Vec<Registry>> {
         Settings::document(&self.dirs)?;
-        Registry::all(&self.env, &self.config_file())
+        let mut registries = Registry::all(&self.env, &self.config_file())?;
+        Credentials::new(&self.dirs.config).give_to(&mut registries, &self.env)?;
+        Ok(registries)
     }
 
     pub fn resolver(&self) -> Result<Resolver<'_>> {

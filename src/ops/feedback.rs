@@ -18,6 +18,25 @@ pub struct Recorded {
     #[serde(flatten)]
     pub verdict: Verdict,
     pub confidence: Option<f64>,
+    /// Whether the skill's registry was told too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+/// The rating is kept here even if the registry cannot be told.
+pub fn rate(
+    context: &Context,
+    typed: &str,
+    score: u8,
+    comment: Option<&str>,
+    share: bool,
+) -> Result<Recorded> {
+    let recorded = record(context, typed, Verdict::Rating(score), comment)?;
+    let told = share.then(|| super::hub::share_rating(context, typed, score, comment));
+    let failure = told.and_then(Result::err).map(|error| error.about("the rating was not shared"));
+    Ok(Recorded { shared: share && failure.is_none(), failure, ..recorded })
 }
 
 pub fn record(
@@ -43,5 +62,7 @@ pub fn record(
         confidence: context.feedback.confidence(&card)?,
         skill: card.name,
         verdict,
+        shared: false,
+        failure: None,
     })
 }

@@ -33,6 +33,8 @@ pub struct Info {
     #[serde(flatten)]
     pub skill: SkillView,
     pub confidence: Option<f64>,
+    /// The mean of the ratings at its registry.
+    pub rating: Option<f64>,
     pub works_with: Vec<Companion>,
     pub permissions: Vec<String>,
     pub dependencies: std::collections::BTreeMap<String, String>,
@@ -45,6 +47,7 @@ pub fn info(context: &Context, typed: &str) -> Result<Info> {
     let card = skill.card().clone();
     Ok(Info {
         confidence: context.feedback.confidence(&card)?,
+        rating: super::hub::registry_rating(context, typed),
         files: crate::skill::listing::paths(&skill.folder, usize::MAX)?,
         skill: skill.into(),
         works_with: card.works_with,

@@ -8,6 +8,7 @@ mod context;
 pub mod docs;
 pub mod doctor;
 pub mod feedback;
+pub mod hub;
 pub mod index;
 pub mod install;
 pub mod link;

@@ -9,6 +9,7 @@ use super::Context;
 use crate::base::digest::Digest;
 use crate::base::env::Env;
 use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::http::Call;
 use crate::base::{text, user_file};
 use crate::search::model::release::{self, PinnedFile};
 use crate::search::model::{Choice, DIMENSIONS, Models};
@@ -109,7 +110,11 @@ fn pull_files(context: &Context, to: Option<&Path>, files: &[PinnedFile]) -> Res
 }
 
 fn download(context: &Context, file: &PinnedFile, received: impl Fn(u64)) -> Result<Vec<u8>> {
-    let content = context.http.get(&address(&context.env, file)?, file.bytes, received)?;
+    let url = address(&context.env, file)?;
+    let content = context
+        .http
+        .send(&Call { received: &received, ..Call::get(&url, file.bytes) })?
+        .accepted(&url)?;
     let digest = Digest::of(&content);
     if !file.has(digest) {
         let PinnedFile { path, sha256, .. } = file;

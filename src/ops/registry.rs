@@ -8,17 +8,21 @@ use super::Context;
 use super::search::RegistryFailure;
 use crate::base::edit::edit_toml;
 use crate::base::error::{Code, Error, Result};
+use crate::base::http::without_credentials;
 use crate::base::name::Name;
 use crate::source::catalogue::Freshness;
+use crate::source::credentials::{Credentials, Token};
 use crate::source::git::{self, GitUrl};
 use crate::source::reference::Reference;
 use crate::source::registry::{Kind, Registry};
+use crate::source::remote::{self, Endpoint, Remote, web_url};
 
 pub struct Addition {
     pub url: String,
     pub name: Option<Name>,
     pub kind: Option<Kind>,
     pub scopes: Vec<Name>,
+    pub token: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -52,15 +56,39 @@ pub struct Removed {
 
 /// A registry that is down is still added, with a warning: it may need a VPN that is off just now.
 pub fn add(context: &Context, addition: Addition) -> Result<Added> {
+    let registry = record(context, addition)?;
+    let reached = match registry.repository(&context.env)? {
+        _ if context.offline => Ok(()),
+        None if registry.kind.is_http() => ask(context, &registry, "skill", 1).map(drop),
+        Some(repository) => git::remote_commit(context.access(), &repository).map(drop),
+        None => registry.open(context.access()).map(drop),
+    };
+    let warning = |cause| {
+        let error = registry.unreachable(cause);
+        [error.message].into_iter().chain(error.hint).collect::<Vec<_>>().join("; ")
+    };
+    Ok(Added {
+        added: view(context, &registry)?,
+        warnings: reached.err().map(warning).into_iter().collect(),
+    })
+}
+
+pub(super) fn record(context: &Context, addition: Addition) -> Result<Registry> {
     let (kind, url) = locate(context, &addition)?;
+    let host =
+        web_url(&url).ok().filter(|_| kind.is_http()).and_then(|url| Name::slug(url.host_str()?));
     let last_part =
         url.trim_end_matches('/').trim_end_matches(".git").rsplit(['/', '\\', ':']).next();
-    let name = addition.name.or_else(|| Name::slug(last_part?)).ok_or_else(|| {
+    let name = addition.name.or(host).or_else(|| Name::slug(last_part?)).ok_or_else(|| {
         Error::new(Code::Usage, "the registry needs a name").hint("give one with --name NAME")
     })?;
     let mut registry = Registry::new(name, kind, url.clone());
     registry.scopes = addition.scopes;
-    let repository = registry.repository(&context.env)?;
+    registry.repository(&context.env)?;
+    let token = addition.token.as_deref().map(Token::new).transpose()?;
+    if token.is_some() && !kind.is_http() {
+        return Err(takes_no_token(&registry));
+    }
 
     edit_toml(&context.config_file(), &context.locks(), |config| {
         refuse_clash(&context.registries()?, &registry)?;
@@ -75,18 +103,27 @@ pub fn add(context: &Context, addition: Addition) -> Result<Added> {
         Ok(())
     })?;
 
-    let reached = match &repository {
-        Some(_) if context.offline => Ok(()),
-        Some(repository) => git::remote_commit(context.access(), repository).map(drop),
-        None => registry.open(context.access()).map(drop),
-    };
-    let warnings =
-        reached.err().map(|cause| registry.unreachable(cause).message).into_iter().collect();
-    Ok(Added { added: view(context, &registry)?, warnings })
+    let credentials = Credentials::new(&context.dirs.config);
+    if token.is_some() {
+        credentials.set(&registry, token.as_ref(), &context.locks())?;
+    }
+    credentials.give_to(std::slice::from_mut(&mut registry), &context.env)?;
+
+    Ok(registry)
 }
 
 /// The kind and the address to store, which must mean the same from any folder.
 pub(super) fn locate(context: &Context, addition: &Addition) -> Result<(Kind, String)> {
+    let site = web_url(addition.url.trim());
+    let probed = || remote::probe(site.as_ref().ok()?, &context.http);
+    if let Some(kind) = addition.kind.or_else(probed).filter(|kind| kind.is_http()) {
+        let site = site?;
+        if without_credentials(&site) != site {
+            return Err(Error::new(Code::InvalidSource, "the address holds a credential")
+                .hint("leave it out, and give the token with `spm login`"));
+        }
+        return Ok((kind, site.as_str().trim_end_matches('/').to_owned()));
+    }
     let as_path = context.env.absolute(&addition.url);
     let reference = match addition.kind {
         Some(Kind::Dir) | None if as_path.is_dir() => Reference::Folder(as_path),
@@ -111,6 +148,22 @@ pub(super) fn locate(context: &Context, addition: &Addition) -> Result<(Kind, St
         }
         _ => (Kind::Git, addition.url.trim().to_owned()),
     })
+}
+
+pub(super) fn takes_no_token(registry: &Registry) -> Error {
+    Error::new(Code::InvalidArgument, format!("a {} registry takes no token", registry.kind))
+        .hint("git uses your own credentials; for a registry over HTTP, give its --kind")
+}
+
+/// Searches one registry over HTTP, within the deadline.
+pub(super) fn ask(
+    context: &Context,
+    registry: &Registry,
+    query: &str,
+    limit: usize,
+) -> Result<Vec<Remote>> {
+    remote::service(registry.kind, Endpoint::of(registry, &context.http)?.hurried())
+        .search(query, limit)
 }
 
 fn refuse_clash(known: &[Registry], new: &Registry) -> Result<()> {
@@ -154,6 +207,12 @@ pub fn remove(context: &Context, typed: &str) -> Result<Removed> {
         Ok(())
     })?;
     context.catalogues.forget(registry)?;
+    let is_shared = registries
+        .iter()
+        .any(|other| other.name != registry.name && other.address() == registry.address());
+    if registry.token.is_some() && !is_shared {
+        Credentials::new(&context.dirs.config).set(registry, None, &context.locks())?;
+    }
     Ok(Removed { removed: registry.name.clone() })
 }
 

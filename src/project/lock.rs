@@ -63,9 +63,10 @@ struct Block {
     registry: Option<Name>,
     version: Option<String>,
     git: Option<String>,
+    url: Option<String>,
     #[serde(rename = "ref")]
     reference: Option<String>,
-    /// Set if `version` is the tag's and not the skill's own.
+    /// Set if `version` is a tag's or a registry's, and not the skill's own.
     #[serde(default)]
     tagged: bool,
     commit: Option<String>,
@@ -118,20 +119,23 @@ pub fn read(root: &Path) -> Result<Option<(Pins, String)>> {
 
 impl Block {
     fn into_pin(self, root: &Path) -> Result<Pin, &'static str> {
-        let place = match (self.git, self.path) {
-            (Some(url), path) => Place::Git {
+        let inside = |path: Option<String>| {
+            RelPath::new(&path.unwrap_or_default()).ok_or("has a path that leaves its source")
+        };
+        let place = match (self.git, self.url, self.path) {
+            (None, Some(url), path) => Place::Web { url, path: inside(path)? },
+            (Some(url), _, path) => Place::Git {
                 url,
-                path: RelPath::new(&path.unwrap_or_default())
-                    .ok_or("has a path that leaves its repository")?,
+                path: inside(path)?,
                 reference: self.reference,
                 commit: self
                     .commit
                     .filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
                     .ok_or("has no commit")?,
             },
-            (None, Some(path)) => Place::Folder { path: super::absolute(root, &path) },
-            (None, None) if self.registry.is_some() => Place::Registry,
-            (None, None) => return Err("has no source"),
+            (None, None, Some(path)) => Place::Folder { path: super::absolute(root, &path) },
+            (None, None, None) if self.registry.is_some() => Place::Registry,
+            (None, None, None) => return Err("has no source"),
         };
         let tag_version = self.version.clone().filter(|_| self.tagged);
         let origin = Origin { place, registry: self.registry, package: self.package, tag_version };
@@ -159,6 +163,10 @@ pub fn render(root: &Path, pins: &Pins) -> String {
                 ("git", Some(GitUrl::without_credentials(url))),
                 ("ref", reference.clone()),
                 ("commit", Some(commit.clone())),
+                ("path", (!path.is_root()).then(|| path.to_string())),
+            ]),
+            Place::Web { url, path } => fields.extend([
+                ("url", Some(url.clone())),
                 ("path", (!path.is_root()).then(|| path.to_string())),
             ]),
             Place::Folder { path } if origin.registry.is_none() => {

@@ -9,6 +9,7 @@ use toml_edit::{InlineTable, Item, Value};
 
 use crate::base::edit::{Document, Step, Syntax, read_text};
 use crate::base::error::{Code, Error, Result};
+use crate::base::http::without_credentials;
 use crate::base::name::Name;
 use crate::base::path::RelPath;
 use crate::skill::store::ProjectFile;
@@ -16,6 +17,7 @@ use crate::skill::wanted::Wanted;
 use crate::source::git::{GitSource, GitUrl};
 use crate::source::range::{self, Range};
 use crate::source::reference::Package;
+use crate::source::remote::web_url;
 
 pub const TEMPLATE: &str = "\
 # This project's skills. `spm install NAME` adds one; `spm install` restores them all from spm.lock.
@@ -41,6 +43,7 @@ struct Table {
     package: Option<String>,
     version: Option<String>,
     git: Option<String>,
+    url: Option<String>,
     #[serde(rename = "ref", alias = "tag", alias = "branch", alias = "rev")]
     reference: Option<String>,
     path: Option<String>,
@@ -142,6 +145,12 @@ impl Manifest {
                     ("path", path),
                 ]
             }
+            Wanted::Web { url, path } => {
+                vec![
+                    ("url", Some(url.clone())),
+                    ("path", path.as_ref().filter(|path| !path.is_root()).map(RelPath::to_string)),
+                ]
+            }
             Wanted::Folder { path } => vec![("path", Some(super::relative(&self.root, path)))],
         };
         let table: InlineTable =
@@ -165,6 +174,15 @@ fn entry(root: &Path, key: &str, value: &Json) -> Result<(Name, Wanted), String>
     }
     range.as_deref().map(str::parse::<Range>).transpose().map_err(|error| error.message)?;
     let wanted = match (table.git, table.path, table.package) {
+        (None, path, None)
+            if let Some(url) = &table.url
+                && reference.is_none()
+                && range.is_none() =>
+        {
+            let url = without_credentials(&web_url(url).map_err(|error| error.message)?).into();
+            Wanted::Web { url, path: path.map(RelPath::try_from).transpose()? }
+        }
+        _ if table.url.is_some() => return Err("`url` goes only with `path`".to_owned()),
         (Some(_), _, None) if reference.is_some() && range.is_some() => {
             return Err("it has both a ref and a version".to_owned());
         }

@@ -146,6 +146,19 @@ impl Solver<'_> {
         dependencies.iter().filter(move |_| !is_ignored)
     }
 
+    /// Fetches a skill's dependencies together. A failure is met again when PubGrub asks.
+    fn prefetch(&self, needs: &[(Name, String, Option<&str>)]) {
+        let (sources, resolver) = (self.sources.borrow(), self.resolver);
+        let open = needs.iter().filter(|_| !self.problem.frozen).filter_map(|(name, _, range)| {
+            let (wanted, bounds) = (sources.get(name)?, bounds(*range).ok()?);
+            (resolver.is_slow() && self.in_hand(name, wanted, &bounds).is_none())
+                .then_some((name, wanted, bounds))
+        });
+        parallel::map(&open.collect::<Vec<_>>(), |(name, wanted, bounds)| {
+            drop(resolver.best(name, wanted, bounds))
+        });
+    }
+
     /// A store holds one skill of each name, so two authors' namesakes cannot both be had.
     fn claim(&self, package: &Package, needed_by: &Name) -> Result<()> {
         let mut sources = self.sources.borrow_mut();
@@ -249,6 +262,9 @@ impl DependencyProvider for Solver<'_> {
                     .iter()
                     .map(|(name, wanted)| (name.clone(), name.to_string(), wanted.range())),
             );
+        }
+        if *node != Node::Root {
+            self.prefetch(&needs);
         }
         let mut constraints = Vec::new();
         for (name, package, range) in needs {

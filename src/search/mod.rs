@@ -8,6 +8,7 @@ mod bm25;
 mod floor;
 mod fusion;
 pub mod model;
+mod overlap;
 mod rank;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ use crate::base::error::Result;
 use crate::base::progress::Progress;
 pub use analyze::terms;
 use model::Models;
+pub use overlap::Overlap;
 pub use rank::{Query, Ranked, rank};
 use text_index::TextIndex;
 use vector_index::VectorIndex;

@@ -6,7 +6,7 @@ pub mod card;
 pub mod confidence;
 pub mod draft;
 pub mod feedback;
-mod frontmatter;
+pub mod frontmatter;
 pub mod index;
 pub mod library;
 pub mod limits;

@@ -16,7 +16,7 @@ pub struct Origin {
     pub registry: Option<Name>,
     /// The `name` or `author/name` that the registry was asked for.
     pub package: Option<String>,
-    /// Set when a git tag, and not the skill itself, gave the version.
+    /// Set when a git tag or a registry, and not the skill itself, gave the version.
     pub tag_version: Option<String>,
 }
 
@@ -31,6 +31,12 @@ pub enum Place {
     /// The skill's own folder, with links resolved.
     Folder {
         path: PathBuf,
+    },
+    /// An archive, a SKILL.md or a site.
+    Web {
+        /// Without credentials.
+        url: String,
+        path: RelPath,
     },
     Git {
         /// Without credentials.
@@ -53,9 +59,9 @@ impl Origin {
     /// Whether both are one skill, perhaps at different versions. A registry may move a skill
     /// between versions, so there its name identifies it.
     pub fn is_same_skill(&self, other: &Self) -> bool {
-        let name = |origin: &Self| origin.package.as_deref()?.rsplit('/').next().map(str::to_owned);
         if self.registry.is_some() && other.registry.is_some() {
-            return self.registry == other.registry && name(self) == name(other);
+            return self.registry == other.registry
+                && other.package.as_deref().is_some_and(|package| self.may_be(package));
         }
         match (&self.place, &other.place) {
             (Place::Git { url, path, .. }, Place::Git { url: other_url, path: other_path, .. }) => {
@@ -63,6 +69,19 @@ impl Origin {
             }
             (place, other) => place == other,
         }
+    }
+
+    /// Whether `package` names this skill. A side that gives no author agrees with any.
+    pub fn may_be(&self, package: &str) -> bool {
+        let Some(own) = self.package.as_deref() else { return false };
+        // A registry's name may stand where the author does.
+        let is_author =
+            |author: &&str| self.registry.as_ref().is_none_or(|name| name.as_str() != *author);
+        let [(own_author, own_name), (author, name)] = [own, package].map(|text| {
+            text.split_once('/')
+                .map_or((None, text), |(author, name)| (Some(author).filter(is_author), name))
+        });
+        own_name == name && own_author.zip(author).is_none_or(|(one, other)| one == other)
     }
 
     pub fn commit(&self) -> Option<&str> {
@@ -75,7 +94,7 @@ impl Origin {
     /// The skill's folder within its repository.
     pub fn subfolder(&self) -> Option<&RelPath> {
         match &self.place {
-            Place::Git { path, .. } if !path.is_root() => Some(path),
+            Place::Git { path, .. } | Place::Web { path, .. } if !path.is_root() => Some(path),
             _ => None,
         }
     }
@@ -102,7 +121,7 @@ impl fmt::Display for Origin {
             Place::Builtin { .. } => f.write_str("builtin"),
             Place::Registry => f.write_str(self.registry.as_ref().map_or("", Name::as_str)),
             Place::Folder { path } => path.display().fmt(f),
-            Place::Git { url, .. } => f.write_str(url),
+            Place::Git { url, .. } | Place::Web { url, .. } => f.write_str(url),
         }
     }
 }

@@ -26,6 +26,11 @@ pub enum Wanted {
     Folder {
         path: PathBuf,
     },
+    /// An archive, a SKILL.md or a site. With no `path`, the skill is found by its name.
+    Web {
+        url: String,
+        path: Option<RelPath>,
+    },
     /// The person's own folder, linked or found in the store. It has no source to follow.
     Own,
 }
@@ -42,9 +47,16 @@ impl Wanted {
     pub fn is_source_of(&self, origin: &Origin) -> bool {
         match (self, &origin.place) {
             (Self::Own, _) => true,
-            (Self::Package { package, .. }, _) => origin.package.as_ref() == Some(package),
+            (Self::Package { package, .. }, _) => {
+                // A hosted registry answers with the author, even if none was asked for.
+                let has_author = origin.package.as_ref().is_some_and(|own| own.contains('/'));
+                origin.may_be(package) && (has_author || !package.contains('/'))
+            }
             _ if origin.package.is_some() => false,
             (Self::Folder { path }, Place::Folder { path: found }) => found.starts_with(path),
+            (Self::Web { url, path }, Place::Web { url: from, path: found }) => {
+                url == from && path.as_ref().is_none_or(|path| found.below(path).is_some())
+            }
             (
                 Self::Git { url, reference, range, path },
                 Place::Git { url: from, reference: at, path: found, .. },

@@ -90,6 +90,7 @@ impl Catalogues {
 
     pub fn refresh(&self, access: Access, registry: &Registry, freshness: Freshness) -> Result<()> {
         let refresh = || match (registry.repository(access.env)?, self.status(registry)?) {
+            _ if registry.kind.is_http() => Ok(()),
             (Some(_), Some(_)) if access.offline => Ok(()),
             (Some(_), None) if access.offline => {
                 Err(Error::new(Code::Offline, "its catalogue has never been fetched")

@@ -1,34 +1,43 @@
 //! Where skills come from: references, folders, git and registries.
 
+pub mod archive;
 pub mod cache;
 pub mod catalogue;
 pub mod contents;
+pub mod credentials;
 pub mod discover;
 pub mod git;
 pub mod opened;
 pub mod range;
 pub mod reference;
 pub mod registry;
+pub mod remote;
 pub mod resolve;
 pub mod tree;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use url::Url;
+
 use crate::base::env::Env;
 use crate::base::error::{Code, Error, Result};
+use crate::base::http::{Http, without_credentials};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
 use crate::base::progress::Progress;
 use crate::skill::card;
 use crate::skill::origin::{Origin, Place};
 use git::{Blobs, GitSource, Repository};
+use remote::Endpoint;
+use remote::well_known::WellKnown;
 use tree::{Folder, InMemory, Tree};
 
 /// What fetching may do.
 #[derive(Clone, Copy)]
 pub struct Access<'a> {
     pub env: &'a Env,
+    pub http: &'a Arc<Http>,
     pub offline: bool,
     /// Whether somebody is there to answer git's questions.
     pub interactive: bool,
@@ -56,8 +65,40 @@ impl Source {
         Self::new(InMemory::embedded(&STARTER), String::new(), place)
     }
 
-    /// A folder, or the SKILL.md in one.
-    pub fn folder(path: &Path) -> Result<Self> {
+    /// A folder, the SKILL.md in one, an archive, or a folder in an archive.
+    pub fn local(path: &Path) -> Result<Self> {
+        let is_archive =
+            |file: &&Path| archive::is_named(&file.to_string_lossy()) && file.is_file();
+        let Some(file) = path.ancestors().find(is_archive) else { return Self::folder(path) };
+        let tree = archive::open(file).map_err(|error| error.about(file.display()))?;
+        let name =
+            archive::stem(&file.file_name().unwrap_or_default().to_string_lossy()).to_owned();
+        let source = Self::new(tree, name, Place::Folder { path: dunce::canonicalize(file)? });
+        Ok(source.starting_at(RelPath::between(file, path).unwrap_or_default()))
+    }
+
+    /// An archive, a SKILL.md, or a site with a well-known index. Of a site's skills, only those
+    /// in `names` are fetched, if it has any of them.
+    pub fn web(access: Access, url: &Url, names: &[Name]) -> Result<Self> {
+        let _task =
+            access.progress.start(&format!("Fetching {}", url.host_str().unwrap_or_default()));
+        let endpoint = Endpoint::anonymous(url.clone(), access.http);
+        let mut segments = url.path().rsplit('/');
+        let (tree, name) = match segments.next().unwrap_or_default() {
+            file if archive::is_named(file) => {
+                (archive::unpack(&endpoint.fetch(url, None)?)?, archive::stem(file))
+            }
+            file if card::is_entry(file) => (
+                InMemory::skill_md(endpoint.fetch(url, None)?),
+                segments.next().unwrap_or_default(),
+            ),
+            _ => (WellKnown::new(endpoint).site(names)?, ""),
+        };
+        let place = Place::Web { url: without_credentials(url).into(), path: RelPath::default() };
+        Ok(Self::new(tree, name.to_owned(), place))
+    }
+
+    fn folder(path: &Path) -> Result<Self> {
         let is_entry = path.file_name().is_some_and(|name| card::is_entry(&name.to_string_lossy()));
         let names_one_skill = is_entry && path.is_file();
         let folder = path.parent().filter(|_| names_one_skill).unwrap_or(path);
@@ -70,7 +111,7 @@ impl Source {
         }
         let root = dunce::canonicalize(folder)?;
         if !root.is_dir() {
-            return Err(unusable("is not a folder"));
+            return Err(unusable("is not a folder, or a .zip, .skill or .tar.gz archive"));
         }
         root.to_str().ok_or_else(|| unusable("has a name that is not Unicode"))?;
         let name = root.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -92,7 +133,7 @@ impl Source {
         Ok(source.starting_at(found.path))
     }
 
-    fn new(tree: impl Tree + 'static, root_name: String, place: Place) -> Self {
+    pub fn new(tree: impl Tree + 'static, root_name: String, place: Place) -> Self {
         let root = place.into();
         Self {
             tree: Arc::new(tree),
@@ -117,7 +158,9 @@ impl Source {
     pub fn origin(&self, folder: &RelPath) -> Origin {
         let mut origin = self.root.clone();
         match &mut origin.place {
-            Place::Builtin { path } | Place::Git { path, .. } => *path = folder.clone(),
+            Place::Builtin { path } | Place::Git { path, .. } | Place::Web { path, .. } => {
+                *path = folder.clone()
+            }
             Place::Folder { path } => *path = folder.under(path),
             Place::Registry => {}
         }

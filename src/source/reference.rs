@@ -3,6 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use url::Url;
+
+use super::archive;
 use super::git::{GitSource, GitUrl};
 use super::range::Range;
 use crate::base::env::Env;
@@ -23,7 +26,10 @@ pub enum Reference {
         source: GitSource,
         skill: Option<String>,
     },
+    /// A folder or an archive.
     Folder(PathBuf),
+    /// An archive, a SKILL.md or a site.
+    Web(Url),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -47,6 +53,9 @@ impl Reference {
         }
         if is_path(text) {
             return Ok(Self::Folder(env.absolute(text)));
+        }
+        if let Some(url) = Url::parse(text).ok().filter(is_download) {
+            return Ok(Self::Web(url));
         }
         let (location, fragment) = split(text, '#');
         let (reference, fragment_skill) = fragment.map_or(("", None), |rest| split(rest, '@'));
@@ -136,6 +145,37 @@ fn is_path(text: &str) -> bool {
     drive || text.starts_with(['.', '/', '\\', '~']) || card::is_entry(text)
 }
 
+/// Whether an address is plainly not that of a repository, or of a page in one.
+fn is_download(url: &Url) -> bool {
+    let parts: Vec<_> = url.path().split('/').filter(|part| !part.is_empty()).collect();
+    let is_file = parts.last().is_some_and(|last| archive::is_named(last) || card::is_entry(last));
+    let is_repository = is_forge(url)
+        && (parts.len() <= 2
+            || !parts.contains(&"raw") && parts.last().is_some_and(|last| card::is_entry(last)));
+    matches!(url.scheme(), "http" | "https")
+        && (parts.is_empty()
+            || parts.contains(&".well-known")
+            || is_file && !is_repository && page(&parts).is_none())
+}
+
+pub fn is_forge(url: &Url) -> bool {
+    matches!(
+        url.host_str(),
+        Some("github.com" | "www.github.com" | "gitlab.com" | "codeberg.org" | "bitbucket.org")
+    )
+}
+
+/// In the path of a forge's page: where the repository ends, and where the ref begins.
+fn page(parts: &[&str]) -> Option<(usize, usize)> {
+    (2..parts.len()).find_map(|at| match parts[at..] {
+        ["-", "tree" | "blob", _, ..] | ["src", "branch" | "tag" | "commit", _, ..] => {
+            Some((at, at + 2))
+        }
+        ["tree" | "blob", _, ..] if at == 2 => Some((at, at + 1)),
+        _ => None,
+    })
+}
+
 /// `owner/repo[/path][@skill]` on a known host.
 fn shorthand<'a>(host: &str, rest: &'a str, text: &str) -> Result<(GitSource, Option<&'a str>)> {
     let (path, skill) = split(rest, '@');
@@ -159,18 +199,12 @@ fn shorthand<'a>(host: &str, rest: &'a str, text: &str) -> Result<(GitSource, Op
 
 /// A git URL, or the address of a folder or a SKILL.md on a forge's site.
 fn from_url(text: &str) -> Result<GitSource> {
-    let web = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let web = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let Some(mut url) = web else { return Ok(GitUrl::new(text)?.into()) };
     let path = url.path().trim_matches('/').to_owned();
     let parts: Vec<&str> = path.split('/').collect();
     let is_github = matches!(url.host_str(), Some("github.com" | "www.github.com"));
-    let page = (2..parts.len()).find_map(|at| match parts[at..] {
-        ["-", "tree" | "blob", _, ..] | ["src", "branch" | "tag" | "commit", _, ..] => {
-            Some((at, at + 2))
-        }
-        ["tree" | "blob", _, ..] if at == 2 => Some((at, at + 1)),
-        _ => None,
-    });
+    let page = page(&parts);
     let whole = if is_github { parts.len().min(2) } else { parts.len() };
     let (repository_end, rest_start) = page.unwrap_or((whole, whole));
     url.set_path(&parts[..repository_end].join("/"));
@@ -219,6 +253,7 @@ mod tests {
                 )
             }
             Reference::Folder(_) => "folder".to_owned(),
+            Reference::Web(_) => "web".to_owned(),
         }
     }
 
@@ -244,6 +279,10 @@ mod tests {
             ("git@example.com:team/r.git#v2", "git@example.com:team/r.git|v2||"),
             ("ssh://git@example.com:22/r.git", "ssh://git@example.com:22/r.git|||"),
             ("file:///srv/r#v2", "file:///srv/r|v2||"),
+            ("https://example.com", "web"),
+            ("https://example.com/x/SKILL.md", "web"),
+            ("https://github.com/a/b/archive/v1.ZIP?x", "web"),
+            ("https://github.com/a/b.skill", "https://github.com/a/b.skill|||"),
             ("./a/b", "folder"),
             ("~/skills", "folder"),
         ] {

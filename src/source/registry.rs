@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::credentials::Token;
 use super::git::{Blobs, GitSource, GitUrl};
 use super::reference::Reference;
 use super::{Access, Source};
@@ -24,6 +25,11 @@ const PUBLIC: [(&str, &str); 7] = [
     ("vercel-labs", "vercel-labs/agent-skills"),
 ];
 
+const PUBLIC_HUBS: [(&str, Kind, &str); 2] = [
+    ("clawhub", Kind::Clawhub, "https://clawhub.ai"),
+    ("skills-sh", Kind::SkillsSh, "https://skills.sh"),
+];
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
@@ -31,9 +37,24 @@ pub enum Kind {
     Git,
     /// A folder of skills
     Dir,
+    /// Skillbase's API, as `spm registry serve` speaks it
+    Http,
+    /// A site with a well-known index of skills
+    WellKnown,
+    /// ClawHub's API
+    Clawhub,
+    /// skills.sh's search
+    SkillsSh,
     #[value(skip)]
     #[serde(skip_deserializing)]
     Builtin,
+}
+
+impl Kind {
+    /// Whether each question goes to the registry. Of the other kinds spm keeps a catalogue.
+    pub fn is_http(self) -> bool {
+        !matches!(self, Self::Git | Self::Dir | Self::Builtin)
+    }
 }
 
 impl std::fmt::Display for Kind {
@@ -54,11 +75,23 @@ pub struct Registry {
     /// are not believed, so one cannot stand in for another author's package.
     #[serde(skip)]
     pub public_owner: Option<Name>,
+    #[serde(skip)]
+    is_public: bool,
+    #[serde(skip)]
+    pub token: Option<Token>,
 }
 
 impl Registry {
     pub fn new(name: Name, kind: Kind, url: String) -> Self {
-        Self { name, kind, url, scopes: Vec::new(), public_owner: None }
+        Self {
+            name,
+            kind,
+            url,
+            scopes: Vec::new(),
+            public_owner: None,
+            is_public: false,
+            token: None,
+        }
     }
 
     /// Added registries, then the built-in one, then the public ones.
@@ -76,7 +109,14 @@ impl Registry {
             registries.extend(PUBLIC.iter().filter_map(|(name, repository)| {
                 let url = format!("https://github.com/{repository}");
                 let public_owner = Name::slug(repository.split('/').next()?);
-                Some(Self { public_owner, ..Self::new(Name::slug(name)?, Kind::Git, url) })
+                Some(Self {
+                    public_owner,
+                    is_public: true,
+                    ..Self::new(Name::slug(name)?, Kind::Git, url)
+                })
+            }));
+            registries.extend(PUBLIC_HUBS.iter().filter_map(|&(name, kind, url)| {
+                Some(Self { is_public: true, ..Self::new(Name::slug(name)?, kind, url.to_owned()) })
             }));
         }
         Ok(registries)
@@ -87,12 +127,19 @@ impl Registry {
         registries.iter().find(|registry| Some(&registry.name) == name.as_ref()).ok_or_else(|| {
             let names: Vec<_> = registries.iter().map(|registry| &registry.name).collect();
             Error::new(Code::RegistryNotFound, format!("there is no registry named `{typed}`"))
-                .hint(format!("the registries are {}", text::some_of(&names, 12)))
+                .hint(format!(
+                    "the registries are {}; `spm registry add` adds one",
+                    text::some_of(&names, 12)
+                ))
         })
     }
 
     pub fn is_public(&self) -> bool {
-        self.public_owner.is_some()
+        self.is_public
+    }
+
+    pub fn token_variable(&self) -> String {
+        format!("SPM_TOKEN_{}", self.name.as_str().to_uppercase().replace('-', "_"))
     }
 
     pub fn is_added(&self) -> bool {
@@ -116,6 +163,7 @@ impl Registry {
             Reference::Folder(path) => {
                 Ok(Some(GitUrl::new(&format!("file://{}", path.display()))?.into()))
             }
+            Reference::Web(url) => Ok(Some(GitUrl::new(url.as_str())?.into())),
             Reference::Package { .. } => {
                 Err(super::reference::invalid(&self.url, "is not a git URL"))
             }
@@ -126,7 +174,7 @@ impl Registry {
         let source = match self.repository(access.env)? {
             Some(repository) => Source::git(self.access(access), &repository, Blobs::OnDemand)?,
             None if self.kind == Kind::Builtin => Source::builtin(),
-            None => Source::folder(&access.env.absolute(&self.url))?,
+            None => Source::local(&access.env.absolute(&self.url))?,
         };
         Ok(source.in_registry(&self.name))
     }
@@ -139,7 +187,17 @@ impl Registry {
     /// Turns a failure to read this registry into an error that names it.
     pub fn unreachable(&self, cause: Error) -> Error {
         let code = match cause.code {
-            Code::GitFailed | Code::InvalidSource | Code::FileNotFound => Code::RegistryUnreachable,
+            Code::GitFailed | Code::InvalidSource | Code::FileNotFound | Code::Network => {
+                Code::RegistryUnreachable
+            }
+            Code::TokenRequired => {
+                let hint = format!(
+                    "run `spm login {}` with a valid token, or set {}",
+                    self.name,
+                    self.token_variable()
+                );
+                return cause.about(format_args!("registry `{}`", self.name)).hint(hint);
+            }
             _ => return cause.about(format_args!("registry `{}`", self.name)),
         };
         let way_out = if self.is_public() {

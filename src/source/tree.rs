@@ -191,6 +191,24 @@ impl<T> Outline<T> {
 pub struct InMemory(Outline<File>);
 
 impl InMemory {
+    pub fn new(entries: impl IntoIterator<Item = (RelPath, Kind, File)>) -> Self {
+        let mut outline = Outline::new();
+        entries.into_iter().for_each(|(path, kind, file)| outline.insert(path, kind, file));
+        Self(outline)
+    }
+
+    /// A skill of one file.
+    pub fn skill_md(bytes: Vec<u8>) -> Self {
+        RelPath::new("SKILL.md").zip(Some(File { bytes, executable: false })).into_iter().collect()
+    }
+
+    pub fn into_entries(self) -> impl Iterator<Item = (RelPath, Kind, File)> {
+        let Outline { folders, files } = self.0;
+        files
+            .into_iter()
+            .map(move |(path, file)| (path.clone(), folders[&path.parent()][&path], file))
+    }
+
     /// Embedding loses modes, so a script is known by its `#!` line.
     pub fn embedded(root: &include_dir::Dir) -> Self {
         let (mut outline, mut folders) = (Outline::new(), vec![root]);
@@ -212,9 +230,7 @@ impl InMemory {
 
 impl FromIterator<(RelPath, File)> for InMemory {
     fn from_iter<I: IntoIterator<Item = (RelPath, File)>>(files: I) -> Self {
-        let mut outline = Outline::new();
-        files.into_iter().for_each(|(path, file)| outline.insert(path, Kind::File, file));
-        Self(outline)
+        Self::new(files.into_iter().map(|(path, file)| (path, Kind::File, file)))
     }
 }
 

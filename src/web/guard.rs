@@ -92,11 +92,15 @@ impl Guard {
 }
 
 async fn screen(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let mut response = match guard.intercept(&request) {
+    hardened(match guard.intercept(&request) {
         Ok(None) => next.run(request).await,
         Ok(Some(response)) => response,
         Err(error) => error.into_response(),
-    };
+    })
+}
+
+/// Tells a browser to run and load nothing but the site's own assets.
+pub fn hardened(mut response: Response) -> Response {
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -113,7 +117,7 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then_some(token)
 }
 
-fn text(headers: &HeaderMap, name: HeaderName) -> &str {
+pub fn text(headers: &HeaderMap, name: HeaderName) -> &str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 

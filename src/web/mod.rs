@@ -1,7 +1,8 @@
-//! The HTTP front end. `dashboard/` is one site; the other files are what any site needs.
+//! The HTTP front end. `dashboard/` and `hub/` are sites; the other files are what any site needs.
 
 pub mod dashboard;
 mod guard;
+pub mod hub;
 mod reply;
 mod request;
 mod server;

@@ -18,11 +18,20 @@ pub fn status(error: &Error) -> StatusCode {
         Code::SpecNotFound | Code::FeatureNotFound | Code::SkillNotFound | Code::RouteNotFound => {
             StatusCode::NOT_FOUND
         }
-        Code::InvalidArgument | Code::LimitExceeded | Code::OverrideRefused => {
-            StatusCode::UNPROCESSABLE_ENTITY
-        }
+        Code::InvalidArgument
+        | Code::LimitExceeded
+        | Code::OverrideRefused
+        | Code::InvalidArchive
+        | Code::InvalidSkill
+        | Code::InvalidSource
+        | Code::HiddenText
+        | Code::SecretFound
+        | Code::NotText => StatusCode::UNPROCESSABLE_ENTITY,
         Code::TokenRequired => StatusCode::UNAUTHORIZED,
-        Code::ForeignRequest => StatusCode::FORBIDDEN,
+        Code::ForeignRequest | Code::Forbidden => StatusCode::FORBIDDEN,
+        Code::VersionExists => StatusCode::CONFLICT,
+        Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Code::DiskFull => StatusCode::INSUFFICIENT_STORAGE,
         Code::Locked => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::INTERNAL_SERVER_ERROR,
     }
@@ -34,6 +43,9 @@ impl IntoResponse for Error {
         if response.status() == StatusCode::UNAUTHORIZED {
             let challenge = HeaderValue::from_static("Bearer");
             response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
+        }
+        if response.status() == StatusCode::TOO_MANY_REQUESTS {
+            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(60));
         }
         response
     }

@@ -5,12 +5,16 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::time::Duration;
 
 use axum::Router;
+use axum::serve::ListenerExt;
 use tokio::sync::oneshot;
 
 use crate::base::error::{Code, Error, Result};
 
 /// How long requests under way may take to finish, once the server is told to stop.
 const GRACE: Duration = Duration::from_secs(3);
+
+/// How many run at once. Further requests wait their turn, and so cost no memory.
+const OPERATIONS: usize = 32;
 
 /// Port 0 stands for any free port.
 pub fn address(host: &str, port: u16) -> Result<SocketAddr> {
@@ -48,11 +52,17 @@ impl Server {
 
     /// Calls `ready` with the URL once requests and signals are both handled.
     pub fn run(self, site: Router, ready: impl FnOnce(String) -> Result<()>) -> Result<()> {
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .max_blocking_threads(OPERATIONS)
+            .enable_all()
+            .build()?;
         let served = runtime.block_on(async {
             let (url, told_to_stop) = (self.url(), stop_signal()?);
-            let listener = tokio::net::TcpListener::from_std(self.listener)?;
+            let listener = tokio::net::TcpListener::from_std(self.listener)?.tap_io(|stream| {
+                // Without this, the end of a reply can wait 40 ms for an acknowledgement.
+                let _ = stream.set_nodelay(true);
+            });
             let (stop, stopping) = oneshot::channel::<()>();
             let server = axum::serve(listener, site).with_graceful_shutdown(async {
                 let _ = stopping.await;

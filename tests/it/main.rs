@@ -18,6 +18,7 @@ mod extension;
 mod faults;
 mod feedback;
 mod git;
+mod hosting;
 mod install;
 mod layers;
 #[cfg(unix)]
@@ -29,7 +30,10 @@ mod native;
 mod projects;
 mod reading;
 mod registries;
+mod remote;
 mod serve;
+#[path = "../../registry-fixtures/servers/mod.rs"]
+mod servers;
 mod spec_insight;
 mod specs;
 mod support;

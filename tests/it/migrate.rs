@@ -150,9 +150,12 @@ fn skillbase_feedback_arrives_once_and_no_token_is_shown() {
 
     assert_eq!(user.json(&["migrate", "--dry-run"])["feedback"], 3);
     let report = user.json(&["migrate"]);
-    assert_eq!((&report["feedback"], &report["registries"]), (&json!(3), &json!(["team"])));
+    assert_eq!(
+        (&report["feedback"], &report["registries"]),
+        (&json!(3), &json!(["public", "team"]))
+    );
     assert_eq!(user.installed(), ["elm", "oak"]);
-    mentions(&report["left"], "HTTP registries are not carried yet");
+    mentions(std::fs::read_to_string(user.home.join("spm/credentials.toml")).unwrap(), "s3cret");
     assert!(!format!("{report}{}", user.text(&["migrate"])).contains("s3cret"));
     let again = user.json(&["migrate"]);
     assert_eq!((&again["feedback"], &again["registries"]), (&json!(0), &json!([])));

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::servers::{Response, Server};
 use crate::support::{User, column, mentions};
 
 #[test]
@@ -68,7 +69,17 @@ fn the_public_catalogue_needs_no_setting_up() {
     user.skill("public/skills/oak", "", "");
     let repo = user.repo("public");
     let listed = user.json(&["registry", "list"]);
-    column(&listed["registries"], "url")[1..].iter().for_each(|url| repo.stand_in_for(url));
-    assert_eq!(user.json(&["search", "oak"])["remote"][0]["name"], "oak");
+    let urls = column(&listed["registries"], "url");
+    urls.iter().filter(|url| url.contains("github")).for_each(|url| repo.stand_in_for(url));
+    // The hubs are asked through a proxy, which lets nothing out.
+    let proxy = Server::new(|_| Response::new(403, ""));
+    user.env.insert("ALL_PROXY", proxy.url.clone().into());
+    let found = user.refuses(&["search", "oak"]);
+    assert_eq!(found["remote"][0]["name"], "oak");
+    assert_eq!(column(&found["errors"], "registry"), ["clawhub", "skills-sh"]);
+    assert_eq!(
+        proxy.requests().iter().map(|request| &request.method).collect::<Vec<_>>(),
+        ["CONNECT"; 2]
+    );
     assert_eq!(user.install(&["oak"])["registry"], listed["registries"][1]["name"]);
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{About, Arguments, Effect, Reply, Tool};
-use crate::base::error::{Code, Error, Result};
+use crate::base::error::{Error, Result};
 use crate::base::settings::{Approval, Settings};
 use crate::base::text;
 use crate::mcp::Session;
@@ -15,7 +15,6 @@ use crate::ops::install::{self, Choice, Offer, Plan};
 use crate::ops::{self, search};
 use crate::skill::feedback::{Outcome, Verdict};
 use crate::skill::library::Audience;
-use crate::source::reference::Package;
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -177,23 +176,14 @@ fn install(session: &Session, arguments: Arguments) -> Result<Reply> {
         version: Option<String>,
     }
     let (call, context): (Call, _) = (arguments.parse()?, &session.context);
-    // A model may name a package only: a folder or a URL would let it read or fetch anything.
-    let mut package = Package::parse(call.name.trim())?.ok_or_else(|| {
-        Error::new(
-            Code::InvalidArgument,
-            "`name` must be a registry's skill, as `name` or `author/name`",
-        )
-        .hint("the user can install a folder or a URL with `spm install`")
-    })?;
-    if let Some(version) = call.version.filter(|version| !version.trim().is_empty()) {
-        package.range = Some(version.parse()?);
-    }
     let resolver = context.resolver()?;
-    let offers = [(Offer::package(&resolver, &package)?, Choice::Implied)];
-    let mut plan = Plan::add(context, &resolver, &offers, install::Options::default())?;
+    let version = call.version.as_deref().filter(|version| !version.trim().is_empty());
+    let (offer, typed) = Offer::for_model(context, &resolver, call.name.trim(), version)?;
+    let mut plan =
+        Plan::add(context, &resolver, &[(offer, Choice::Implied)], install::Options::default())?;
     plan.ready_to_ask(context)?;
 
-    let name = package.name.clone();
+    let name = plan.first_asked().cloned();
     let message = plan.question();
     let apply = move |session: &Session| {
         let report = install::apply(&session.context, plan)?;
@@ -202,7 +192,7 @@ fn install(session: &Session, arguments: Arguments) -> Result<Reply> {
             .installed
             .iter()
             .map(|installed| &installed.skill)
-            .find(|skill| skill.name == name);
+            .find(|skill| Some(&skill.name) == name.as_ref());
         let skill = skill.ok_or_else(|| Error::internal("an install did nothing"))?;
         Reply::json(&json!({
             "installed": true,
@@ -214,7 +204,6 @@ fn install(session: &Session, arguments: Arguments) -> Result<Reply> {
     if Settings::load(&context.dirs)?.install.approval == Approval::Client {
         return apply(session);
     }
-    let range = package.range.as_ref().map(|range| format!("@{range}")).unwrap_or_default();
-    let command = format!("spm install {}", text::shell_word(&format!("{package}{range}")));
+    let command = format!("spm install {}", text::shell_word(&typed));
     Ok(Reply::Ask(Question { message, command, approved: Box::new(apply) }))
 }

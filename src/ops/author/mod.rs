@@ -22,7 +22,7 @@ struct Surveyed {
 
 impl Surveyed {
     fn new(path: &Path) -> Result<Self> {
-        let source = Source::folder(path)?;
+        let source = Source::local(path)?;
         let mut discovery = discover::discover(&source)?;
         if source.names_one_skill {
             discovery.skills.retain(|skill| skill.folder.is_root());

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::Serialize;
+use url::Url;
 
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
@@ -12,14 +13,16 @@ use crate::base::text;
 use crate::ops::Context;
 use crate::skill::origin::Place;
 use crate::skill::wanted::Wanted;
-use crate::source::Source;
 use crate::source::contents::Contents;
 use crate::source::discover::{Candidate, Discovery, Skipped, discover};
 use crate::source::git::{Blobs, GitSource};
 use crate::source::opened::Fetched;
 use crate::source::range::{Bounds, highest};
-use crate::source::reference::{Package, Reference};
+use crate::source::reference::{Package, Reference, is_forge};
+use crate::source::registry::Kind;
+use crate::source::remote::web_url;
 use crate::source::resolve::{Resolver, no_matching_version};
+use crate::source::{Source, archive};
 
 /// The skills that one source offers.
 pub struct Offer {
@@ -108,14 +111,30 @@ impl Offer {
                 .hint(format!("for the folder, write {}", text::shell_word(&format!("./{typed}")))),
             false => error,
         };
+        if is_here && archive::is_named(typed) {
+            return Self::of(Source::local(&context.env.absolute(typed))?, None);
+        }
+        let web = |url: &Url| {
+            let names = if let Choice::Named(names) = choice { &names[..] } else { &[] };
+            let names: Vec<_> = names.iter().filter_map(|name| Name::slug(name)).collect();
+            Self::of(Source::web(resolver.access, url, &names)?, None)
+        };
         match Reference::parse(typed, &context.env).map_err(as_folder)? {
-            Reference::Folder(path) => Self::of(Source::folder(&path)?, None),
+            Reference::Web(url) => web(&url),
+            Reference::Folder(path) => Self::of(Source::local(&path)?, None),
             Reference::Git { source, .. } if is_here => {
                 let message =
                     format!("`{typed}` could be a folder here or the repository {}", source.url);
                 Err(as_folder(Error::new(Code::InvalidSource, message)))
             }
-            Reference::Git { source, skill } => git(source, skill),
+            Reference::Git { source, skill } => git(source, skill).or_else(|error| {
+                // A page of a site looks just like a repository's address.
+                let may_be_site = |url: &Url| {
+                    error.code == Code::GitFailed && !is_forge(url) && !url.path().ends_with(".git")
+                };
+                let site = web_url(typed).ok().filter(may_be_site);
+                site.and_then(|url| web(&url).ok()).ok_or(error)
+            }),
             Reference::Package { package, github } => match Self::package(resolver, &package) {
                 Err(error) if error.code == Code::SkillNotFound && is_here => Err(as_folder(error)),
                 Err(error)
@@ -128,8 +147,36 @@ impl Offer {
         }
     }
 
+    /// Takes only what a search can name, since a folder or a URL would let a model read or fetch
+    /// anything. Also gives what a person would type for the same.
+    pub fn for_model(
+        context: &Context,
+        resolver: &Resolver,
+        typed: &str,
+        range: Option<&str>,
+    ) -> Result<(Self, String)> {
+        if let Some(mut package) = Package::parse(typed)? {
+            package.range = range.map(str::parse).transpose()?.or(package.range);
+            let range = package.range.as_ref().map(|range| format!("@{range}")).unwrap_or_default();
+            return Ok((Self::package(resolver, &package)?, format!("{package}{range}")));
+        }
+        let lists_github =
+            context.registries()?.iter().any(|registry| registry.kind == Kind::SkillsSh);
+        if lists_github && typed.starts_with("github:") && typed.contains('@') {
+            return Ok((
+                Self::fetch(context, resolver, typed, &Choice::Implied)?,
+                typed.to_owned(),
+            ));
+        }
+        Err(Error::new(
+            Code::InvalidArgument,
+            "`name` must be a registry's skill, as `name` or `author/name`",
+        )
+        .hint("the user can install a folder or a URL with `spm install`"))
+    }
+
     /// Looks only in the registries.
-    pub fn package(resolver: &Resolver, package: &Package) -> Result<Self> {
+    fn package(resolver: &Resolver, package: &Package) -> Result<Self> {
         let (range, bounds) = package
             .range
             .as_ref()
@@ -178,6 +225,9 @@ impl Offer {
                 path: Some(path),
             },
             Place::Folder { path } => Wanted::Folder { path },
+            Place::Web { url, path } => {
+                Wanted::Web { url, path: Some(path).filter(|path| !path.is_root()) }
+            }
             Place::Builtin { .. } | Place::Registry => Wanted::Own,
         };
         (found, wanted)

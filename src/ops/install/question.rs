@@ -6,6 +6,7 @@ use super::Plan;
 use super::stage::Staged;
 use super::step::step;
 use crate::base::error::Result;
+use crate::base::name::Name;
 use crate::base::text;
 use crate::ops::Context;
 use crate::skill::card::Card;
@@ -19,6 +20,11 @@ impl Plan {
         self.skills
             .iter()
             .try_for_each(|staged| step(context.library.target(), staged, &self.options).map(drop))
+    }
+
+    /// The name under which the skill that was asked for arrives.
+    pub fn first_asked(&self) -> Option<&Name> {
+        self.asked.first()
     }
 
     /// A skill's own words are kept to one short line each, so they cannot pass for spm's.

@@ -8,7 +8,6 @@ use rayon::prelude::*;
 
 use crate::base::error::Result;
 use crate::base::name::Name;
-use crate::base::path::RelPath;
 use crate::skill::audit::{self, Finding};
 use crate::skill::listing::Listing;
 use crate::skill::store::{Receipt, StagedFolder, Staging};
@@ -23,8 +22,6 @@ pub(super) struct Staged {
     pub folder: Option<StagedFolder>,
     pub warnings: Vec<String>,
     pub findings: Vec<Finding>,
-    /// Of its SKILL.md, in the source.
-    pub path: RelPath,
 }
 
 /// One result for each skill. The outer error is a source that failed as a whole.
@@ -75,7 +72,7 @@ pub(super) fn stage(
             installed_at,
         };
         let warnings = [found.skill.warnings.clone(), contents.warnings].concat();
-        Ok(Staged { receipt, listing, folder, warnings, findings, path: found.skill.path() })
+        Ok(Staged { receipt, listing, folder, warnings, findings })
     };
     Ok(skills.par_iter().zip(contents).map(stage).collect())
 }

@@ -182,6 +182,9 @@ fn prepare(resolver: &Resolver, Item { name, on_disk, locked }: &Item) -> Result
             Place::Git { url, reference, path: path.unwrap_or_default(), commit: String::new() }
         }
         Wanted::Folder { path } => Place::Folder { path },
+        Wanted::Web { url, .. } => {
+            Place::Web { url, path: RelPath::new(name.as_str()).unwrap_or_default() }
+        }
         _ => return loose(None),
     };
     let edits = if is_unedited { Edits::None } else { Edits::Unknown };

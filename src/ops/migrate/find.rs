@@ -87,7 +87,7 @@ pub(super) fn skills(
 
 /// The folder's skill or, if it only groups others, those.
 fn open(folder: &Path) -> Result<Vec<Fetched>> {
-    let opened = Opened::new(Source::folder(folder)?)?;
+    let opened = Opened::new(Source::local(folder)?)?;
     let all = opened.found.skills.iter().map(|skill| Fetched::new(&opened.source, skill));
     if let Some(own) = all.clone().find(|found| found.skill.folder.is_root()) {
         return Ok(vec![own]);

@@ -14,6 +14,7 @@ use crate::ops::Context;
 use crate::ops::registry::{self, Addition};
 use crate::skill::feedback::{Outcome, Record, Verdict};
 use crate::source::git::GitUrl;
+use crate::source::registry::Kind;
 
 /// The later one first, so that its copy of a skill wins.
 pub(super) const STORES: [&str; 2] = [".spm", ".skills"];
@@ -132,20 +133,20 @@ fn add_registry(
         return Err(Error::new(Code::InvalidConfig, "it lacks a name or a URL"));
     };
     let url = GitUrl::without_credentials(url.split('?').next().unwrap_or_default());
-    if url.starts_with("http") && !url.trim_end_matches('/').ends_with(".git") {
-        report.leave(
-            format_args!("the registry `{name}` at {url}"),
-            "HTTP registries are not carried yet",
-        );
-        return Ok(());
-    }
-    if entry["token"].is_string() {
+    let is_http = url.starts_with("http") && !url.trim_end_matches('/').ends_with(".git");
+    let token = entry["token"].as_str().filter(|token| !token.is_empty());
+    if token.is_some() && !is_http {
         report.leave(format_args!("the token of `{name}`"), "spm uses git's own credentials");
     }
-    let (kind, address) = registry::locate(
-        context,
-        &Addition { url: url.clone(), name: None, kind: None, scopes: Vec::new() },
-    )?;
+    let bound = scopes.as_object().into_iter().flatten().filter(|(_, to)| *to == typed);
+    let addition = Addition {
+        url,
+        name: Some(name.clone()),
+        kind: is_http.then_some(Kind::Http),
+        scopes: bound.filter_map(|(author, _)| Name::slug(author)).collect(),
+        token: token.filter(|_| is_http).map(str::to_owned),
+    };
+    let (_, address) = registry::locate(context, &addition)?;
     let known = context.registries()?;
     if report.registries.contains(&name) || known.iter().any(|it| it.address() == address) {
         return Ok(());
@@ -154,13 +155,8 @@ fn add_registry(
         return Err(Error::new(Code::NameTaken, "spm has another registry of that name")
             .hint("add it with `spm registry add URL --name NAME`"));
     }
-    let bound = scopes.as_object().into_iter().flatten().filter(|(_, to)| *to == typed);
-    let scopes = bound.filter_map(|(author, _)| Name::slug(author)).collect();
     if !report.dry_run {
-        registry::add(
-            context,
-            Addition { url, name: Some(name.clone()), kind: Some(kind), scopes },
-        )?;
+        registry::record(context, addition)?;
     }
     report.registries.push(name);
     Ok(())

@@ -78,6 +78,7 @@ fn wanted(entry: &Value, root: &Path) -> Result<Wanted> {
         host @ ("github" | "gitlab") if !source.contains(':') => {
             format!("https://{host}.com/{source}")
         }
+        "well-known" => return Ok(Wanted::Web { url: site_of(source), path: None }),
         "github" | "gitlab" | "git" => source.to_owned(),
         other => return Err(invalid(&format!("spm cannot follow a source of type {other}"))),
     };
@@ -95,6 +96,16 @@ fn wanted(entry: &Value, root: &Path) -> Result<Wanted> {
         range: None,
         path,
     })
+}
+
+/// vercel records the address of the skill's own file, which lies below the site's index.
+fn site_of(source: &str) -> String {
+    let site = source.split("/.well-known/").next().unwrap_or(source);
+    if site.contains("://") {
+        format!("{}/", site.trim_end_matches('/'))
+    } else {
+        format!("https://{site}/")
+    }
 }
 
 impl Locked {

@@ -46,6 +46,12 @@ impl Models {
         Self { choice, fusion, pull_folder, loaded: Mutex::default() }
     }
 
+    /// For a corpus that is only ever searched by keywords.
+    pub fn none() -> Self {
+        let fusion = super::fusion::Fusion::named(None);
+        Self { choice: Choice::Off, fusion, pull_folder: PathBuf::new(), loaded: Mutex::default() }
+    }
+
     pub fn name() -> &'static str {
         release::NAME
     }

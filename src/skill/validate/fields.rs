@@ -35,6 +35,24 @@ const EXTENSIONS: [&str; 15] = [
     "disable-model-invocation",
 ];
 
+/// Claude Code's and Skillbase's, which spm passes over.
+const FOREIGN: [&str; 14] = [
+    "argument-hint",
+    "arguments",
+    "user-invocable",
+    "model",
+    "effort",
+    "context",
+    "agent",
+    "hooks",
+    "shell",
+    "schema_version",
+    "language",
+    "repository",
+    "docs",
+    "homepage",
+];
+
 pub fn is_known_field(key: &str) -> bool {
     STANDARD.contains(&key) || EXTENSIONS.contains(&key)
 }
@@ -114,6 +132,9 @@ fn judge(key: &str, value: &Node, folder_name: &str) -> Vec<(Level, String)> {
         }
     };
     match (key, value) {
+        _ if FOREIGN.contains(&key) => {
+            vec![(Level::Note, format!("`{key}` is one client's own, so strict clients reject it"))]
+        }
         _ if !is_known_field(key) => {
             let key = text::shorten(key, 80);
             let advice = match text::suggestions(&key, STANDARD.into_iter().chain(EXTENSIONS))[..] {

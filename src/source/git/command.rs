@@ -9,11 +9,15 @@ use std::time::Duration;
 
 use super::GitUrl;
 use crate::base::error::{Code, Error, Result};
+use crate::base::parallel::Gate;
 use crate::base::progress::Task;
 use crate::source::Access;
 
 /// An unattended git that reports nothing for this long is stuck on the network or on a question.
 const SILENCE: Duration = Duration::from_secs(45);
+
+/// By default, an SSH server drops connections when more than ten are logging in.
+static AT_ONCE: Gate = Gate::new(10);
 
 /// Set inside git hooks, where they would aim every command at the user's repository.
 const REPOSITORY_VARIABLES: [&str; 7] = [
@@ -85,6 +89,7 @@ impl Git {
 
     /// Runs git to its end and gives what it printed.
     pub fn run(&self, args: &[&str], input: Vec<u8>, task: Option<&dyn Task>) -> Result<Vec<u8>> {
+        let _pass = AT_ONCE.enter();
         let mut child = self.spawn(args, Stdio::piped())?;
         let (Some(mut stdin), Some(mut stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())

@@ -3,6 +3,8 @@
 //! An unreachable registry stops the search. Going on to the next is how a public package comes
 //! to replace a private one.
 
+mod hosted;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,10 +13,11 @@ use semver::Version;
 use super::catalogue::{Catalogues, Freshness};
 use super::git::{self, Blobs, GitSource, GitUrl};
 use super::opened::{Fetched, Memo, Opened};
-use super::range::{Bounds, highest, tag_version};
+use super::range::{Bounds, UNVERSIONED, highest, tag_version};
 use super::reference::Package;
 use super::registry::{Kind, Registry};
-use super::{Access, Source};
+use super::remote::{Releases, Service, web_url};
+use super::{Access, Source, archive};
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
@@ -32,6 +35,8 @@ pub struct Resolver<'a> {
     opened: Memo<Arc<Opened>>,
     refreshed: Memo<()>,
     tags: Memo<Arc<Vec<String>>>,
+    services: Memo<Arc<dyn Service>>,
+    releases: Memo<Option<Releases>>,
 }
 
 pub enum Answer {
@@ -52,6 +57,8 @@ impl<'a> Resolver<'a> {
             opened: Memo::default(),
             refreshed: Memo::default(),
             tags: Memo::default(),
+            services: Memo::default(),
+            releases: Memo::default(),
         }
     }
 
@@ -63,9 +70,8 @@ impl<'a> Resolver<'a> {
         };
         match wanted {
             Wanted::Package { package, .. } => self.package(&package.parse()?, bounds),
-            Wanted::Folder { path } => {
-                self.folder(path)?.skill(Some(&RelPath::default()), name).map(only)
-            }
+            Wanted::Folder { path } => self.local(path, name).map(only),
+            Wanted::Web { url, path } => self.web(url, path.as_ref(), name).map(only),
             Wanted::Git { url, range: Some(_), path, .. } => {
                 self.tagged(&GitUrl::new(url)?, path.as_ref(), name, bounds)
             }
@@ -93,18 +99,23 @@ impl<'a> Resolver<'a> {
                 )?
                 .skill(Some(path), name)?
             }
-            (Place::Folder { path }, None) => {
-                self.folder(path)?.skill(Some(&RelPath::default()), name)?
-            }
+            (Place::Folder { path }, None) => self.local(path, name)?,
+            (Place::Web { url, path }, _) => self.web(url, Some(path), name)?,
             (_, package) => {
                 let package: Package = package.as_deref().unwrap_or(name.as_str()).parse()?;
                 let registry = Registry::named(
                     &self.registries,
                     origin.registry.as_ref().map_or("builtin", Name::as_str),
                 )?;
-                let answer =
-                    self.in_registry(registry, &package, &Bounds::singleton(version.clone()))?;
-                self.require(answer, &package.to_string(), &version.to_string())?
+                if registry.kind.is_http() {
+                    // A yanked version is no longer listed, but can still be had.
+                    let listed = (*version != UNVERSIONED).then(|| version.to_string());
+                    self.download(registry, &package, listed.as_deref())?
+                } else {
+                    let answer =
+                        self.in_registry(registry, &package, &Bounds::singleton(version.clone()))?;
+                    self.require(answer, &package.to_string(), &version.to_string())?
+                }
             }
         };
         Ok(Fetched { origin: origin.clone(), ..found })
@@ -141,6 +152,9 @@ impl<'a> Resolver<'a> {
         package: &Package,
         bounds: &Bounds,
     ) -> Result<Answer> {
+        if registry.kind.is_http() {
+            return self.hosted(registry, package, bounds);
+        }
         if registry.kind == Kind::Git && !self.is_listed(registry, &package.name)? {
             return Ok(Answer::Unknown);
         }
@@ -242,8 +256,21 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    fn folder(&self, path: &Path) -> Result<Arc<Opened>> {
-        self.opened.get(format!("folder {}", path.display()), || Opened::new(Source::folder(path)?))
+    fn local(&self, path: &Path, name: &Name) -> Result<Fetched> {
+        let opened = self
+            .opened
+            .get(format!("folder {}", path.display()), || Opened::new(Source::local(path)?))?;
+        opened.skill(Some(&opened.source.start), name)
+    }
+
+    fn web(&self, url: &str, path: Option<&RelPath>, name: &Name) -> Result<Fetched> {
+        let listed_as =
+            path.and_then(|path| Name::slug(path.parts().next()?)).unwrap_or(name.clone());
+        let part = if archive::is_named(url) { "" } else { listed_as.as_str() };
+        let open = || {
+            Opened::new(Source::web(self.access, &web_url(url)?, std::slice::from_ref(&listed_as))?)
+        };
+        self.opened.get(format!("web {url} {part}"), open)?.skill(path, name)
     }
 
     fn registry(&self, registry: &Registry) -> Result<Arc<Opened>> {
@@ -268,6 +295,11 @@ impl<'a> Resolver<'a> {
         Ok(self.catalogues.named(name)?.iter().any(|listed| listed.address == registry.address()))
     }
 
+    /// Whether looking up one package may wait on the network.
+    pub fn is_slow(&self) -> bool {
+        self.registries.iter().any(|registry| registry.kind.is_http())
+    }
+
     /// Whether the package's author is bound to a registry, so that it can come from nowhere else.
     pub fn is_scoped(&self, package: &Package) -> bool {
         self.registries.iter().any(|registry| binds(registry, package))
@@ -275,7 +307,7 @@ impl<'a> Resolver<'a> {
 
     pub fn not_found(&self, package: &str) -> Error {
         let names_in = |registry: &Registry| match registry.kind {
-            Kind::Git => self.catalogues.names(registry),
+            kind if kind == Kind::Git || kind.is_http() => self.catalogues.names(registry),
             _ => Ok(self
                 .registry(registry)?
                 .found
@@ -301,7 +333,7 @@ impl<'a> Resolver<'a> {
     fn asked_for(&self, package: &Package) -> Vec<&Registry> {
         let could_have = |registry: &&Registry| match &package.author {
             _ if self.is_scoped(package) => binds(registry, package),
-            Some(author) if registry.is_public() => speaks_for(registry, author),
+            Some(author) if registry.public_owner.is_some() => speaks_for(registry, author),
             _ => true,
         };
         self.registries.iter().filter(could_have).collect()

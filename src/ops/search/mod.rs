@@ -1,4 +1,6 @@
-//! Finds skills, among those installed and in the registries' catalogues.
+//! Finds skills, among those installed and in the registries.
+
+mod remote;
 
 use serde::{Deserialize, Serialize};
 
@@ -7,13 +9,12 @@ use crate::base::error::{Error, Result};
 use crate::base::name::Name;
 use crate::base::text;
 use crate::search::{Mode, Query, Ranked};
-use crate::skill::card::Card;
 use crate::skill::confidence::PRIOR;
 use crate::skill::library::Audience;
 use crate::skill::patterns;
 use crate::skill::store::Installed;
-use crate::source::catalogue::{Freshness, Listed};
 use crate::source::registry::Registry;
+pub use remote::RemoteHit;
 
 pub const MOST_RESULTS: usize = 100;
 /// Twenty results of this length stay within what every client passes on.
@@ -79,19 +80,6 @@ pub struct LocalHit {
 }
 
 #[derive(Serialize)]
-pub struct RemoteHit {
-    pub name: Name,
-    pub author: Option<String>,
-    pub registry: Name,
-    pub installs: Option<u64>,
-    pub version: Option<String>,
-    pub license: Option<String>,
-    pub trigger: String,
-    /// What to install to get this skill and no namesake.
-    pub install: String,
-}
-
-#[derive(Serialize)]
 pub struct RegistryFailure {
     pub registry: Name,
     pub message: String,
@@ -113,14 +101,7 @@ pub fn search(context: &Context, request: &Request) -> Result<Found> {
         found.local = local(context, request, &mut found)?;
     }
     if request.scope != Scope::Local {
-        let registries = context.registries()?;
-        let all: Vec<_> = registries.iter().collect();
-        let refreshed = context.catalogues.refresh_all(context.access(), &all, Freshness::Recent);
-        let failures =
-            all.iter().zip(refreshed).filter_map(|(registry, done)| Some((registry, done.err()?)));
-        found.errors =
-            failures.map(|(registry, error)| RegistryFailure::new(registry, error)).collect();
-        found.remote = remote(context, request, &registries, &mut found)?;
+        found.remote = remote::search(context, request, &mut found)?;
     }
     Ok(found)
 }
@@ -158,7 +139,7 @@ fn local(context: &Context, request: &Request, report: &mut Found) -> Result<Vec
         let card = skill.card();
         let score =
             f64::from(score) * (1.0 + CONFIDENCE_SWAY * (confidence.unwrap_or(PRIOR) - PRIOR));
-        let (trigger, tags) = (brief_trigger(card), card.brief_tags());
+        let (trigger, tags) = (brief(&card.trigger()), card.brief_tags());
         hits.push(LocalHit {
             name: card.name.clone(),
             score,
@@ -184,44 +165,7 @@ fn file_names(query: &str) -> Vec<String> {
     words.filter(|word| word.contains(['.', '/'])).take(50).collect()
 }
 
-fn remote(
-    context: &Context,
-    request: &Request,
-    registries: &[Registry],
-    report: &mut Found,
-) -> Result<Vec<RemoteHit>> {
-    let position = |listed: &Listed| registries.iter().position(|r| r.address() == listed.address);
-    let exact =
-        Name::slug(request.query).map(|name| context.catalogues.named(&name)).transpose()?;
-    let mut found = exact.unwrap_or_default();
-    found.sort_by_key(position);
-    let exact_name = found.first().map(|listed| listed.card.name.clone());
-    let wanted = |listed: &Listed| {
-        position(listed).is_some() && Some(&listed.card.name) != exact_name.as_ref()
-    };
-    let query = Query { text: request.query, mode: Mode::Hybrid, limit: request.limit };
-    let ranked = report.take(context.catalogues.rank(&context.models, &query, &wanted)?);
-    found.extend(ranked.into_iter().map(|(listed, _)| listed));
-
-    let hit = |listed: Listed| {
-        let (registry, card) = (&registries[position(&listed)?], listed.card);
-        let brief = |text: String| text::shorten(&text, 32).into_owned();
-        Some(RemoteHit {
-            trigger: brief_trigger(&card),
-            install: format!("{}/{}", registry.name, card.name),
-            author: registry.public_owner.as_ref().map(Name::to_string).or(card.author).map(brief),
-            registry: registry.name.clone(),
-            installs: None,
-            version: card.version.map(brief),
-            license: card.license.map(brief),
-            name: card.name,
-        })
-    };
-    Ok(found.into_iter().filter_map(hit).take(request.limit).collect())
-}
-
-fn brief_trigger(card: &Card) -> String {
-    let trigger = card.trigger();
+fn brief(trigger: &str) -> String {
     let characters = trigger[..trigger.floor_char_boundary(TRIGGER_BYTES)].chars().count();
-    crate::skill::trigger::fit(&trigger, characters)
+    crate::skill::trigger::fit(trigger, characters)
 }

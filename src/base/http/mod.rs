@@ -1,0 +1,210 @@
+//! Blocking HTTP, through the system's proxies and certificates.
+
+mod etags;
+mod failure;
+mod retry;
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use reqwest::StatusCode;
+use reqwest::blocking::{Client, RequestBuilder, Response};
+use reqwest::header::{CONTENT_TYPE, ETAG, HeaderValue, IF_NONE_MATCH, LOCATION};
+use url::Url;
+
+use super::error::{Code, Error, Result};
+use super::text;
+use etags::Etags;
+use failure::{failed, refused, root_cause};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// For each read, so that a slow download goes on for as long as it moves.
+const READ_TIMEOUT: Duration = Duration::from_secs(45);
+
+const MOST_REDIRECTS: u8 = 10;
+
+/// Making one costs nothing: certificates are read at the first request.
+pub struct Http {
+    offline: bool,
+    etags: Etags,
+    client: OnceLock<Result<Client>>,
+}
+
+pub struct Call<'a> {
+    pub url: &'a Url,
+    /// The most bytes that the reply may have.
+    pub limit: u64,
+    /// It follows no redirect to another origin.
+    pub token: Option<&'a str>,
+    /// A content type and a body make this a POST, which must be safe to repeat.
+    pub body: Option<(&'a str, &'a [u8])>,
+    /// For the whole call, with its retries.
+    pub deadline: Option<Instant>,
+    /// Whether the reply is kept, so that next time the server need only say that it still holds.
+    pub is_revalidated: bool,
+    /// Told how many bytes have come so far.
+    pub received: &'a dyn Fn(u64),
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub body: Vec<u8>,
+}
+
+impl<'a> Call<'a> {
+    pub fn get(url: &'a Url, limit: u64) -> Self {
+        Self {
+            url,
+            limit,
+            token: None,
+            body: None,
+            deadline: None,
+            is_revalidated: false,
+            received: &|_| (),
+        }
+    }
+}
+
+impl Reply {
+    /// The body, unless the status is a refusal.
+    pub fn accepted(self, url: &Url) -> Result<Vec<u8>> {
+        if self.status.is_success() { Ok(self.body) } else { Err(refused(url, &self)) }
+    }
+}
+
+impl Http {
+    pub fn new(offline: bool, cache: &Path) -> Self {
+        Self { offline, etags: Etags::new(cache), client: OnceLock::new() }
+    }
+
+    /// Follows redirects, and tries again while the server is busy.
+    pub fn send(&self, call: &Call) -> Result<Reply> {
+        let shown = without_secrets(call.url);
+        if self.offline {
+            return Err(Error::new(Code::Offline, format!("{shown} cannot be fetched offline"))
+                .hint("run again without --offline"));
+        }
+        let client = self.client.get_or_init(new_client).as_ref().map_err(Error::clone)?;
+        let kept = self.etags.get(call);
+        let (mut url, mut attempts, mut redirects) =
+            (call.url.clone(), retry::Attempts::until(call.deadline), 0);
+        let response = loop {
+            let outcome = request(client, call, &url, kept.as_ref().map(|kept| &kept.tag)).send();
+            if let Some(pause) = attempts.pause_after(&outcome) {
+                std::thread::sleep(pause);
+                continue;
+            }
+            let response = outcome.map_err(|cause| failed(&shown, &cause.without_url()))?;
+            match redirect(call, &url, &response).filter(|_| redirects < MOST_REDIRECTS) {
+                Some(next) => (url, redirects) = (next, redirects + 1),
+                None => break response,
+            }
+        };
+        let (status, tag) = (response.status(), response.headers().get(ETAG).cloned());
+        if let Some(kept) = kept.filter(|_| status == StatusCode::NOT_MODIFIED) {
+            return Ok(Reply { status: StatusCode::OK, body: kept.body });
+        }
+        let mut body = read(response, call, &shown)?;
+        if let Some(tag) = tag.filter(|_| status == StatusCode::OK) {
+            self.etags.put(call, &tag, &body);
+        }
+        // A refusal is shown to the user, and some servers quote the token in it.
+        if let Some(token) = call.token.filter(|_| !status.is_success()) {
+            body = String::from_utf8_lossy(&body).replace(token, "TOKEN").into_bytes();
+        }
+        Ok(Reply { status, body })
+    }
+}
+
+fn request(client: &Client, call: &Call, url: &Url, known: Option<&HeaderValue>) -> RequestBuilder {
+    tracing::debug!(url = %without_secrets(url), "fetching");
+    let mut request = match call.body {
+        Some((kind, body)) => {
+            client.post(url.clone()).header(CONTENT_TYPE, kind).body(body.to_vec())
+        }
+        None => client.get(url.clone()),
+    };
+    if let Some(token) = call.token.filter(|_| url.origin() == call.url.origin()) {
+        request = request.bearer_auth(token);
+    }
+    if let Some(tag) = known {
+        request = request.header(IF_NONE_MATCH, tag);
+    }
+    if let Some(deadline) = call.deadline {
+        request = request.timeout(deadline.saturating_duration_since(Instant::now()));
+    }
+    request
+}
+
+/// reqwest's own following would not do: it sends the token again once another origin redirects
+/// to itself. HTTPS is never left for HTTP, and an upload never leaves its origin.
+fn redirect(call: &Call, from: &Url, response: &Response) -> Option<Url> {
+    let to = from.join(response.headers().get(LOCATION)?.to_str().ok()?).ok()?;
+    let may_follow = match response.status().as_u16() {
+        301..=303 => call.body.is_none(),
+        307 | 308 => call.body.is_none() || to.origin() == from.origin(),
+        _ => false,
+    };
+    (may_follow && [from.scheme(), "https"].contains(&to.scheme())).then_some(to)
+}
+
+fn read(response: Response, call: &Call, shown: &str) -> Result<Vec<u8>> {
+    let too_large = || {
+        let message = format!("{shown} is over the limit of {}", text::size(call.limit));
+        Error::new(Code::LimitExceeded, message).hint("check the address")
+    };
+    if response.content_length().is_some_and(|length| length > call.limit) {
+        return Err(too_large());
+    }
+    let mut response = response.take(call.limit.saturating_add(1));
+    let (mut body, mut buffer) = (Vec::new(), vec![0; 64 * 1024]);
+    loop {
+        match response.read(&mut buffer).map_err(|cause| failed(shown, &cause))? {
+            0 if body.len() as u64 > call.limit => return Err(too_large()),
+            0 => return Ok(body),
+            count => body.extend_from_slice(&buffer[..count]),
+        }
+        (call.received)(body.len() as u64);
+    }
+}
+
+fn new_client() -> Result<Client> {
+    // This fails only if a provider is already installed, which serves as well.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is quick to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let builder = Client::builder()
+        .user_agent(concat!("spm/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .timeout(READ_TIMEOUT);
+    // Unit tests share the developer's environment, whose proxy cannot reach their servers.
+    let builder = if cfg!(test) { builder.no_proxy() } else { builder };
+    builder.build().map_err(|cause| {
+        Error::new(Code::Network, format!("cannot set up HTTPS: {}", root_cause(&cause)))
+            .hint("install the system's CA certificates, or name a bundle in SSL_CERT_FILE")
+    })
+}
+
+/// For messages and logs.
+pub fn without_secrets(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// For storing: the address still works, unless it needed a password or a signature.
+pub fn without_credentials(url: &Url) -> Url {
+    let is_secret = |key: &str| {
+        let key = key.to_lowercase();
+        ["token", "sig", "key", "secret", "credential", "password", "auth"]
+            .iter()
+            .any(|word| key.contains(word))
+    };
+    let mut plain = url.clone();
+    // Both fail only for an address with no host.
+    let _ = (plain.set_username(""), plain.set_password(None));
+    if url.query_pairs().any(|(key, _)| is_secret(&key)) {
+        plain.set_query(None);
+    }
+    plain
+}

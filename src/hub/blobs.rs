@@ -1,0 +1,71 @@
+//! A hosted registry's archives, each named by its digest and never changed.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use memmap2::Mmap;
+
+use crate::base::digest::Digest;
+use crate::base::error::{IfFound, Result};
+use crate::base::lock::hold;
+use crate::base::user_file;
+
+/// Each counts as at least a page.
+const OPEN_BYTES: usize = 64 << 20;
+
+pub struct Blobs {
+    folder: PathBuf,
+    /// Those lately read, and their size. All who download one share it.
+    open: Mutex<(HashMap<Digest, Blob>, usize)>,
+}
+
+#[derive(Clone)]
+pub struct Blob(Arc<Mmap>);
+
+impl AsRef<[u8]> for Blob {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+pub fn file_name(digest: Digest) -> String {
+    format!("{}.tar.gz", digest.hex())
+}
+
+pub fn digest_of(file_name: &str) -> Option<Digest> {
+    format!("sha256:{}", file_name.strip_suffix(".tar.gz")?).parse().ok()
+}
+
+impl Blobs {
+    pub fn new(data: &Path) -> Self {
+        Self { folder: data.join("blobs"), open: Mutex::default() }
+    }
+
+    /// The bytes have reached the disk when this returns.
+    pub fn put(&self, bytes: &[u8]) -> Result<()> {
+        user_file::replace(&self.folder.join(file_name(Digest::of(bytes))), bytes)
+    }
+
+    /// Never waits for the disk.
+    pub fn at_hand(&self, digest: Digest) -> Option<Blob> {
+        hold(&self.open).0.get(&digest).cloned()
+    }
+
+    pub fn get(&self, digest: Digest) -> Result<Option<Blob>> {
+        let Some(file) = fs_err::File::open(self.folder.join(file_name(digest))).if_found()? else {
+            return Ok(None);
+        };
+        // SAFETY: a blob is renamed into place whole, and never written to again.
+        let blob = Blob(Arc::new(unsafe { Mmap::map(file.file())? }));
+        let (open, bytes) = &mut *hold(&self.open);
+        if *bytes > OPEN_BYTES {
+            (*open, *bytes) = Default::default();
+        }
+        let added = || {
+            *bytes += blob.0.len().max(4096);
+            blob
+        };
+        Ok(Some(open.entry(digest).or_insert_with(added).clone()))
+    }
+}

@@ -1,0 +1,263 @@
+//! A hosted registry's rules, over two narrow stores: [`records`] and [`blobs`].
+
+pub mod blobs;
+pub mod records;
+pub mod upload;
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::lock::hold;
+use crate::base::name::Name;
+use crate::base::text;
+use crate::search::model::Models;
+use crate::search::{self, Corpus, Generation, Index, Key, Mode, Query};
+use crate::source::remote::well_known::SCHEMA;
+use blobs::Blobs;
+use records::{Contents, Records, Release, Summary};
+
+const WRITES_PER_MINUTE: u32 = 600;
+
+pub struct Hub {
+    pub records: Records,
+    pub blobs: Blobs,
+    index: Index,
+    /// For each author: when the minute began, and the writes since.
+    writes: Mutex<HashMap<Name, (Instant, u32)>>,
+    /// By author and name. They are stored in batches, so that a download never waits for the disk.
+    installs: Mutex<HashMap<(Name, Name), u32>>,
+    well_known: Mutex<Option<IndexText>>,
+}
+
+#[derive(Clone)]
+pub struct IndexText {
+    generation: Generation,
+    pub digest: Digest,
+    pub json: Arc<[u8]>,
+}
+
+pub fn no_such(what: impl std::fmt::Display) -> Error {
+    Error::new(Code::SkillNotFound, format!("this registry has no {what}"))
+}
+
+impl Hub {
+    pub fn new(data: &Path) -> Self {
+        Self {
+            records: Records::new(data),
+            blobs: Blobs::new(data),
+            index: Index::new(data.join("index")),
+            writes: Mutex::default(),
+            installs: Mutex::default(),
+            well_known: Mutex::default(),
+        }
+    }
+
+    /// Only its digest is kept, so this is the one time that the token can be seen.
+    pub fn create_token(&self, author: &Name) -> Result<(i64, String)> {
+        let token =
+            format!("spm_{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple());
+        Ok((self.records.add_token(Digest::of(&token), author)?, token))
+    }
+
+    pub fn author(&self, token: Option<&str>) -> Result<Name> {
+        let author = token
+            .map(|token| self.records.author_of(Digest::of(token.trim())))
+            .transpose()?
+            .flatten();
+        author.ok_or_else(|| {
+            Error::new(Code::TokenRequired, "this needs a valid token")
+                .hint("ask the registry's owner for one, and run `spm login`")
+        })
+    }
+
+    /// The author behind a token, if they have not written too often.
+    pub fn writer(&self, token: Option<&str>) -> Result<Name> {
+        let author = self.author(token)?;
+        let mut writes = hold(&self.writes);
+        let (since, count) = writes.entry(author.clone()).or_insert((Instant::now(), 0));
+        if since.elapsed() > Duration::from_secs(60) {
+            (*since, *count) = (Instant::now(), 0);
+        }
+        *count += 1;
+        if *count > WRITES_PER_MINUTE {
+            return Err(Error::new(
+                Code::RateLimited,
+                format!("over the limit of {WRITES_PER_MINUTE} writes a minute"),
+            )
+            .hint("wait a minute"));
+        }
+        Ok(author)
+    }
+
+    pub fn publish(&self, author: &Name, packed: &[u8]) -> Result<Release> {
+        let (release, contents) = upload::inspect(packed)?;
+        if let Some(claimed) = release
+            .card
+            .author
+            .as_deref()
+            .filter(|claimed| Name::slug(claimed).as_ref() != Some(author))
+        {
+            return Err(forbidden(author, claimed)
+                .hint("change the skill's `author`, or use that author's token"));
+        }
+        match self.records.publish(author, &release, &contents, || self.blobs.put(packed))? {
+            // A retry after a lost reply is no fault.
+            Some(existing) if existing.digest != release.digest => {
+                let message = format!(
+                    "{author}/{} {} exists, and a published version never changes",
+                    release.card.name, existing.version
+                );
+                Err(Error::new(Code::VersionExists, message).hint("raise the version"))
+            }
+            existing => Ok(existing.unwrap_or(release)),
+        }
+    }
+
+    pub fn yank(
+        &self,
+        writer: &Name,
+        author: &Name,
+        name: &Name,
+        version: &str,
+        yanked: bool,
+    ) -> Result<()> {
+        if writer != author {
+            return Err(forbidden(writer, author.as_str()));
+        }
+        let found = self.records.yank(author, name, version, yanked)?;
+        found.then_some(()).ok_or_else(|| no_such(format_args!("{author}/{name} {version}")))
+    }
+
+    pub fn count_install(&self, author: &Name, name: &Name) {
+        *hold(&self.installs).entry((author.clone(), name.clone())).or_default() += 1;
+    }
+
+    /// Counts are not worth failing a request for.
+    pub fn store_installs(&self) {
+        let counts = std::mem::take(&mut *hold(&self.installs));
+        if !counts.is_empty()
+            && let Err(error) = self.records.add_installs(&counts)
+        {
+            tracing::warn!("install counts were lost: {error}");
+        }
+    }
+
+    pub fn rate(
+        &self,
+        rater: &Name,
+        author: &Name,
+        name: &Name,
+        rating: u8,
+        comment: Option<&str>,
+    ) -> Result<()> {
+        if !(1..=5).contains(&rating) {
+            return Err(Error::new(
+                Code::InvalidArgument,
+                "`rating` is a whole number from 1 to 5",
+            ));
+        }
+        self.summary(author, name)?;
+        self.records.rate(
+            author,
+            name,
+            rater,
+            rating,
+            comment.map(|comment| text::shorten(comment, 4000)).as_deref(),
+        )
+    }
+
+    pub fn summary(&self, author: &Name, name: &Name) -> Result<Summary> {
+        self.records
+            .named(name)?
+            .into_iter()
+            .find(|skill| skill.author == *author)
+            .ok_or_else(|| no_such(format_args!("{author}/{name}")))
+    }
+
+    /// The latest, or one by its version. A yanked version is still given, so that locks restore.
+    pub fn release(&self, author: &Name, name: &Name, version: Option<&str>) -> Result<Release> {
+        let Some(version) = version else { return Ok(self.summary(author, name)?.release) };
+        let mut releases =
+            self.records.releases(author, name)?.into_iter().map(|(release, _)| release);
+        releases
+            .find(|release| release.version == version)
+            .ok_or_else(|| no_such(format_args!("{author}/{name} {version}")))
+    }
+
+    pub fn contents(&self, author: &Name, release: &Release) -> Result<Contents> {
+        let name = &release.card.name;
+        self.records
+            .contents(author, name, &release.version)?
+            .ok_or_else(|| no_such(format_args!("{author}/{name}")))
+    }
+
+    /// Exact names first. With no query, the most installed.
+    pub fn search(&self, text: &str, tag: Option<&str>, limit: usize) -> Result<Vec<Summary>> {
+        let has_tag = |skill: &Summary| {
+            tag.is_none_or(|tag| {
+                skill.release.card.tags.iter().any(|own| own.eq_ignore_ascii_case(tag))
+            })
+        };
+        let Some(text) = Some(text).filter(|text| !text.trim().is_empty()).or(tag) else {
+            return self.records.popular(limit as u32);
+        };
+        let mut found =
+            Name::slug(text).map(|name| self.records.named(&name)).transpose()?.unwrap_or_default();
+        found.retain(has_tag);
+        let exact: HashSet<Key> = found.iter().map(|skill| skill.key).collect();
+        let fetch = |keys: &[Key]| {
+            let others = self
+                .records
+                .with_keys(keys)?
+                .into_iter()
+                .filter(|skill| has_tag(skill) && !exact.contains(&skill.key));
+            Ok(others.map(|skill| (skill.key, skill)).collect())
+        };
+        let ranked = search::rank(
+            &[(&self.index, &self.records)],
+            &Models::none(),
+            &Query { text, mode: Mode::Keyword, limit },
+            fetch,
+        )?;
+        found.extend(ranked.results.into_iter().map(|(skill, _)| skill));
+        found.truncate(limit);
+        Ok(found)
+    }
+
+    /// It lists every skill, so it is made once for each change.
+    pub fn well_known_text(&self) -> Result<IndexText> {
+        let (mut made, generation) = (hold(&self.well_known), self.records.generation()?);
+        if let Some(made) = made.as_ref().filter(|made| made.generation == generation) {
+            return Ok(made.clone());
+        }
+        let json: Arc<[u8]> = serde_json::to_vec(&self.well_known()?.0)?.into();
+        Ok(made.insert(IndexText { generation, digest: Digest::of(&json), json }).clone())
+    }
+
+    /// The discovery index, whose archives lie beside it, and those archives. It has no authors,
+    /// so a name belongs to whoever published it first.
+    pub fn well_known(&self) -> Result<(Value, Vec<Digest>)> {
+        let (mut skills, mut taken) = (self.records.all()?, HashSet::new());
+        skills.retain(|skill| taken.insert(skill.release.card.name.clone()));
+        let entry = |Summary { release: Release { card, digest, .. }, .. }: &Summary| json!({ "name": card.name, "description": card.description, "type": "archive", "url": blobs::file_name(*digest), "digest": digest });
+        let index =
+            json!({ "$schema": SCHEMA, "skills": skills.iter().map(entry).collect::<Vec<_>>() });
+        Ok((index, skills.iter().map(|skill| skill.release.digest).collect()))
+    }
+}
+
+impl Drop for Hub {
+    fn drop(&mut self) {
+        self.store_installs();
+    }
+}
+
+fn forbidden(writer: &Name, author: &str) -> Error {
+    Error::new(Code::Forbidden, format!("this token is {writer}'s, and the skill is {author}'s"))
+}

@@ -1,0 +1,322 @@
+//! A hosted registry's metadata. All of its SQL is here.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+use serde::{Deserialize, Serialize};
+
+use crate::base::db::{Database, Json, Schema, execute, row, rows};
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::search::{Corpus, Entry, Generation, Key};
+use crate::skill::card::Card;
+use crate::skill::listing::Listing;
+use crate::source::range::{Bounds, highest, release};
+
+static SCHEMA: Schema = Schema {
+    migrations: &["
+        CREATE TABLE tokens (id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE, author TEXT NOT NULL, created INTEGER NOT NULL);
+        CREATE TABLE skills (
+            id INTEGER PRIMARY KEY,
+            author TEXT NOT NULL,
+            name TEXT NOT NULL,
+            since TEXT NOT NULL,
+            latest INTEGER,
+            installs INTEGER NOT NULL DEFAULT 0,
+            UNIQUE (name, author)
+        );
+        CREATE INDEX skills_by_latest ON skills (latest);
+        CREATE INDEX skills_by_installs ON skills (installs DESC, id) WHERE latest IS NOT NULL;
+        CREATE TABLE releases (
+            id INTEGER PRIMARY KEY,
+            skill INTEGER NOT NULL REFERENCES skills,
+            version TEXT NOT NULL,
+            yanked INTEGER NOT NULL DEFAULT 0,
+            release TEXT NOT NULL,
+            contents TEXT NOT NULL,
+            UNIQUE (skill, version)
+        );
+        CREATE TABLE ratings (skill INTEGER NOT NULL REFERENCES skills, rater TEXT NOT NULL, rating INTEGER NOT NULL, comment TEXT, PRIMARY KEY (skill, rater));
+        CREATE TABLE state (generation INTEGER NOT NULL);
+        INSERT INTO state VALUES (0);
+    "],
+    remedy: "restore the registry's folder from its backup",
+};
+
+pub const FILE: &str = "registry.db";
+
+const SKILL_ID: &str = "(SELECT id FROM skills WHERE author = ?1 AND name = ?2)";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Release {
+    pub version: String,
+    pub card: Card,
+    /// Of the archive.
+    pub digest: Digest,
+    pub created_at: Timestamp,
+    /// How many things the audit warned of.
+    pub findings: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Contents {
+    pub skill_md: String,
+    pub files: Listing,
+    pub findings: Vec<String>,
+}
+
+/// A skill at its latest version.
+pub struct Summary {
+    pub key: Key,
+    pub author: Name,
+    pub release: Release,
+    pub installs: u32,
+    pub rating: Option<f64>,
+    /// When its first version was published.
+    pub since: Timestamp,
+}
+
+#[derive(Serialize)]
+pub struct TokenRecord {
+    pub id: i64,
+    pub author: Name,
+    pub created_at: Timestamp,
+}
+
+pub struct Records(Database);
+
+impl Records {
+    pub fn new(data: &Path) -> Self {
+        Self(Database::new(data.join(FILE), &SCHEMA))
+    }
+
+    pub fn add_token(&self, digest: Digest, author: &Name) -> Result<i64> {
+        self.0.write(|db| {
+            execute(
+                db,
+                "INSERT INTO tokens VALUES (NULL, ?, ?, ?)",
+                params![digest.hex(), author, Timestamp::now().as_second()],
+            )?;
+            Ok(db.last_insert_rowid())
+        })
+    }
+
+    pub fn author_of(&self, token: Digest) -> Result<Option<Name>> {
+        self.0.read(|db| {
+            row(db, "SELECT author FROM tokens WHERE digest = ?", [token.hex()], |row| row.get(0))
+        })
+    }
+
+    pub fn tokens(&self) -> Result<Vec<TokenRecord>> {
+        let read = |row: &rusqlite::Row| {
+            Ok(TokenRecord {
+                id: row.get(0)?,
+                author: row.get(1)?,
+                created_at: Timestamp::from_second(row.get(2)?).unwrap_or_default(),
+            })
+        };
+        self.0.read(|db| rows(db, "SELECT id, author, created FROM tokens ORDER BY id", [], read))
+    }
+
+    /// By id, by author, or by the token's own digest. Gives how many went.
+    pub fn revoke(&self, typed: &str) -> Result<usize> {
+        let sql = "DELETE FROM tokens WHERE CAST(id AS TEXT) = ?1 OR author = ?1 OR digest = ?2";
+        self.0.write(|db| execute(db, sql, [typed, &Digest::of(typed).hex()]))
+    }
+
+    /// Adds a version, running `store` before it becomes visible. If the version exists, gives
+    /// that one and does nothing.
+    pub fn publish(
+        &self,
+        author: &Name,
+        new: &Release,
+        contents: &Contents,
+        store: impl FnOnce() -> Result<()>,
+    ) -> Result<Option<Release>> {
+        let name = &new.card.name;
+        self.0.write(|db| {
+            let same = |(_, old, _): &(i64, Release, bool)| release(Some(&old.version)) == release(Some(&new.version));
+            if let Some((_, existing, _)) = releases(db, author, name)?.into_iter().find(same) {
+                return Ok(Some(existing));
+            }
+            execute(db, "INSERT OR IGNORE INTO skills (author, name, since) VALUES (?, ?, ?)", params![author, name, Json(new.created_at)])?;
+            let sql = format!("INSERT INTO releases (skill, version, release, contents) VALUES ({SKILL_ID}, ?3, ?4, ?5)");
+            execute(db, &sql, params![author, name, new.version, Json(new), Json(contents)])?;
+            choose_latest(db, author, name)?;
+            store().map(|()| None)
+        })
+    }
+
+    /// False if there is no such version.
+    pub fn yank(&self, author: &Name, name: &Name, version: &str, yanked: bool) -> Result<bool> {
+        self.0.write(|db| {
+            let sql = format!(
+                "UPDATE releases SET yanked = ?4 WHERE skill = {SKILL_ID} AND version = ?3"
+            );
+            let found = execute(db, &sql, params![author, name, version, yanked])? == 1;
+            choose_latest(db, author, name).map(|()| found)
+        })
+    }
+
+    /// Lowest version first, each with whether it is yanked.
+    pub fn releases(&self, author: &Name, name: &Name) -> Result<Vec<(Release, bool)>> {
+        Ok(self
+            .0
+            .read(|db| releases(db, author, name))?
+            .into_iter()
+            .map(|(_, release, yanked)| (release, yanked))
+            .collect())
+    }
+
+    pub fn contents(&self, author: &Name, name: &Name, version: &str) -> Result<Option<Contents>> {
+        let sql =
+            format!("SELECT contents FROM releases WHERE skill = {SKILL_ID} AND version = ?3");
+        self.0.read(|db| {
+            row(db, &sql, params![author, name, version], |row| Ok(row.get::<_, Json<_>>(0)?.0))
+        })
+    }
+
+    /// By author and name.
+    pub fn add_installs(&self, counts: &HashMap<(Name, Name), u32>) -> Result<()> {
+        let sql = "UPDATE skills SET installs = installs + ?3 WHERE author = ?1 AND name = ?2";
+        self.0.write(|db| {
+            counts.iter().try_for_each(|((author, name), count)| {
+                execute(db, sql, params![author, name, count]).map(drop)
+            })
+        })
+    }
+
+    /// Makes the database, or fails if it cannot be used.
+    pub fn prepare(&self) -> Result<()> {
+        self.0.write(|_| Ok(()))
+    }
+
+    pub fn rate(
+        &self,
+        author: &Name,
+        name: &Name,
+        rater: &Name,
+        rating: u8,
+        comment: Option<&str>,
+    ) -> Result<()> {
+        let sql = format!("REPLACE INTO ratings VALUES ({SKILL_ID}, ?3, ?4, ?5)");
+        self.0
+            .write(|db| execute(db, &sql, params![author, name, rater, rating, comment]))
+            .map(drop)
+    }
+
+    pub fn named(&self, name: &Name) -> Result<Vec<Summary>> {
+        self.summaries("WHERE name = ? ORDER BY installs DESC", [name])
+    }
+
+    pub fn with_keys(&self, keys: &[Key]) -> Result<Vec<Summary>> {
+        self.summaries("WHERE latest IN (SELECT value FROM json_each(?))", [Json(keys)])
+    }
+
+    pub fn popular(&self, limit: u32) -> Result<Vec<Summary>> {
+        self.summaries(
+            "WHERE latest IS NOT NULL ORDER BY installs DESC, skills.id LIMIT ?",
+            [limit],
+        )
+    }
+
+    /// In the order of first publication.
+    pub fn all(&self) -> Result<Vec<Summary>> {
+        self.summaries("ORDER BY skills.id", [])
+    }
+
+    fn summaries(&self, rest: &str, params: impl rusqlite::Params) -> Result<Vec<Summary>> {
+        let sql = format!(
+            "SELECT latest, author, release, installs, (SELECT avg(rating) FROM ratings WHERE ratings.skill = skills.id), since
+             FROM skills JOIN releases ON releases.id = latest {rest}"
+        );
+        self.0.read(|db| {
+            rows(db, &sql, params, |row| {
+                let (key, Json(release)) = (row.get::<_, i64>(0)?.cast_unsigned(), row.get(2)?);
+                Ok(Summary {
+                    key,
+                    author: row.get(1)?,
+                    release,
+                    installs: row.get(3)?,
+                    rating: row.get(4)?,
+                    since: row.get::<_, Json<_>>(5)?.0,
+                })
+            })
+        })
+    }
+}
+
+fn releases(db: &Connection, author: &Name, name: &Name) -> Result<Vec<(i64, Release, bool)>> {
+    let sql = format!("SELECT id, release, yanked FROM releases WHERE skill = {SKILL_ID}");
+    let mut all = rows(db, &sql, [author, name], |row| {
+        Ok((row.get(0)?, row.get::<_, Json<Release>>(1)?.0, row.get(2)?))
+    })?;
+    all.sort_by_cached_key(|(_, one, _)| release(Some(&one.version)));
+    Ok(all)
+}
+
+fn choose_latest(db: &Connection, author: &Name, name: &Name) -> Result<()> {
+    let mut offered = releases(db, author, name)?;
+    offered.retain(|(_, _, yanked)| !yanked);
+    let latest = highest(&offered, |(_, one, _)| release(Some(&one.version)), &Bounds::full())
+        .map(|(id, ..)| id);
+    execute(
+        db,
+        "UPDATE skills SET latest = ?3 WHERE author = ?1 AND name = ?2",
+        params![author, name, latest],
+    )?;
+    execute(db, "UPDATE state SET generation = random()", []).map(drop)
+}
+
+/// A release never changes, so its row's id serves as a key.
+impl Corpus for Records {
+    fn generation(&self) -> Result<Generation> {
+        Ok(self
+            .0
+            .read(|db| row(db, "SELECT generation FROM state", [], |row| row.get(0)))?
+            .unwrap_or_default())
+    }
+
+    fn keys(&self) -> Result<Vec<Key>> {
+        self.0.read(|db| {
+            rows(db, "SELECT latest FROM skills WHERE latest IS NOT NULL", [], |row| {
+                row.get(0).map(i64::cast_unsigned)
+            })
+        })
+    }
+
+    fn entry(&self, key: Key) -> Result<Option<Entry>> {
+        let sql = "SELECT release, contents FROM releases WHERE id = ?";
+        let stored: Option<(Json<Release>, Json<Contents>)> =
+            self.0.read(|db| row(db, sql, [key as i64], |row| row.try_into()))?;
+        Ok(stored.map(|(Json(release), Json(contents))| {
+            release.card.searchable(contents.skill_md.as_bytes())
+        }))
+    }
+}
+
+impl Release {
+    /// As Skillbase's `skill.json`.
+    pub fn manifest(&self) -> serde_json::Value {
+        let Card {
+            name,
+            description,
+            author,
+            license,
+            tags,
+            priority,
+            file_patterns,
+            dependencies,
+            entry,
+            ..
+        } = &self.card;
+        serde_json::json!({
+            "schema_version": 1, "name": name, "version": self.version, "description": description,
+            "author": author, "license": license, "entry": entry, "dependencies": dependencies,
+            "trigger": { "description": self.card.trigger(), "tags": tags, "priority": priority, "file_patterns": file_patterns },
+        })
+    }
+}

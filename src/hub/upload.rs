@@ -1,0 +1,107 @@
+//! The rules that a published skill must meet. `spm publish` applies them before sending, and the
+//! registry again on receiving.
+
+use jiff::Timestamp;
+
+use super::records::{Contents as Stored, Release};
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::path::RelPath;
+use crate::base::text;
+use crate::skill::origin::Place;
+use crate::skill::validate::{self, Level};
+use crate::skill::{audit, limits};
+use crate::source::contents::Contents;
+use crate::source::opened::Opened;
+use crate::source::range::{bounds, version};
+use crate::source::reference::Package;
+use crate::source::{Source, archive};
+
+/// Files that hold credentials by convention, whatever is in them now.
+pub fn is_private(path: &RelPath) -> bool {
+    path.parts().map(str::to_lowercase).any(|name| {
+        name.starts_with(".env")
+            || ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".netrc", ".npmrc", ".pypirc"]
+                .iter()
+                .any(|key| name.starts_with(key))
+            || [".pem", ".key", ".p12", ".pfx", ".jks", ".keystore"]
+                .iter()
+                .any(|ending| name.ends_with(ending))
+    })
+}
+
+pub fn inspect(packed: &[u8]) -> Result<(Release, Stored)> {
+    let invalid = |cause: String| {
+        Error::new(Code::InvalidSkill, cause).hint("`spm validate` lists every fault")
+    };
+    if packed.len() as u64 > archive::PACKED_BYTES {
+        return Err(limits::too_large("the archive", archive::PACKED_BYTES));
+    }
+    if !archive::is_gzip(packed) {
+        return Err(Error::new(Code::InvalidArchive, "the archive is not a .tar.gz")
+            .hint("publish with `spm publish`"));
+    }
+    let opened =
+        Opened::new(Source::new(archive::unpack(packed)?, String::new(), Place::Registry))?;
+    let Some(skill) = opened.found.skills.iter().find(|skill| skill.folder.is_root()) else {
+        return Err(opened.found.skipped.first().map_or_else(
+            || invalid("there is no SKILL.md at the top".into()),
+            |broken| broken.to_error(),
+        ));
+    };
+    let (tree, card) = (&*opened.source.tree, &skill.card);
+    let (mut findings, mut texts) =
+        (audit::skill(card, &skill.skill_md.bytes), validate::Files::new());
+    let files = Contents::of(tree, &skill.folder)?.copy(tree, skill, |path, file| {
+        findings.extend(audit::file(path, &file.bytes));
+        texts.insert(
+            path.clone(),
+            if validate::reads(path) { file.bytes.clone() } else { Vec::new() },
+        );
+        Ok(())
+    })?;
+
+    let describe =
+        |found: &audit::Finding| format!("{}:{}: {}", found.path, found.line, found.message);
+    if let Some(found) = findings.iter().find(|found| found.blocks() || found.is_secret()) {
+        let code = if found.blocks() { Code::HiddenText } else { Code::SecretFound };
+        return Err(
+            Error::new(code, describe(found)).hint("remove it, or list the file in .skillignore")
+        );
+    }
+    if let Some(path) = files.0.keys().find(|path| is_private(path)) {
+        return Err(Error::new(
+            Code::SecretFound,
+            format!("{path} is the kind of file that holds credentials"),
+        )
+        .hint("leave it out"));
+    }
+    // Skillbase's own packages describe themselves in skill.json, and may have no frontmatter.
+    let problems = if texts.keys().any(|path| path.as_str() == "skill.json") {
+        Vec::new()
+    } else {
+        validate::validate(card.name.as_str(), &texts).problems
+    };
+    if let Some(problem) = problems.iter().find(|problem| problem.severity == Level::Error) {
+        return Err(invalid(format!("{}:{}: {}", problem.path, problem.line, problem.message)));
+    }
+    for (package, range) in &card.dependencies {
+        package
+            .parse::<Package>()
+            .and_then(|_| bounds(Some(range)))
+            .map_err(|error| error.about("dependencies"))?;
+    }
+    let version = card.version.as_deref().and_then(version).ok_or_else(|| {
+        Error::new(Code::InvalidSkill, "a published skill needs a version")
+            .hint("add one such as `version: 1.0.0` to the frontmatter")
+    })?;
+    let release = Release {
+        version: version.to_string(),
+        card: card.clone(),
+        digest: Digest::of(packed),
+        created_at: Timestamp::now(),
+        findings: findings.len(),
+    };
+    let skill_md = text::decode(&skill.skill_md.bytes)?.into_owned();
+    Ok((release, Stored { skill_md, files, findings: findings.iter().map(describe).collect() }))
+}

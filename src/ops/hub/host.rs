@@ -1,0 +1,96 @@
+//! What a registry's owner does in its data folder: tokens, and the static export.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::user_file;
+use crate::hub::records::{self, TokenRecord};
+use crate::hub::{Hub, blobs};
+
+#[derive(Serialize)]
+pub struct Created {
+    pub id: i64,
+    pub author: Name,
+    pub token: String,
+}
+
+#[derive(Serialize)]
+pub struct Tokens {
+    pub tokens: Vec<TokenRecord>,
+}
+
+#[derive(Serialize)]
+pub struct Revoked {
+    pub revoked: usize,
+}
+
+#[derive(Serialize)]
+pub struct Exported {
+    pub skills: usize,
+    pub index: PathBuf,
+}
+
+/// How often install counts are stored. A kill loses at most this much of them.
+const COUNTING: Duration = Duration::from_secs(1);
+
+/// Opens a registry for serving, and makes it if it is new.
+pub fn open(data: &Path) -> Result<Arc<Hub>> {
+    let hub = Arc::new(Hub::new(data));
+    hub.records.prepare()?;
+    let watched = Arc::downgrade(&hub);
+    std::thread::spawn(move || {
+        while watched.upgrade().map(|hub| hub.store_installs()).is_some() {
+            std::thread::sleep(COUNTING);
+        }
+    });
+    Ok(hub)
+}
+
+pub fn create_token(data: &Path, author: Name) -> Result<Created> {
+    let (id, token) = Hub::new(data).create_token(&author)?;
+    Ok(Created { id, author, token })
+}
+
+pub fn tokens(data: &Path) -> Result<Tokens> {
+    Ok(Tokens { tokens: existing(data)?.records.tokens()? })
+}
+
+pub fn revoke(data: &Path, typed: &str) -> Result<Revoked> {
+    match existing(data)?.records.revoke(typed)? {
+        0 => Err(Error::new(Code::InvalidArgument, "no token has that id, author or value")
+            .hint("`spm registry token list` shows them")),
+        revoked => Ok(Revoked { revoked }),
+    }
+}
+
+/// The index is written last, so a site that is being served never names a missing archive.
+pub fn export(data: &Path, to: &Path) -> Result<Exported> {
+    let (hub, folder) = (existing(data)?, to.join(".well-known").join("agent-skills"));
+    let (index, digests) = hub.well_known()?;
+    for &digest in &digests {
+        let name = blobs::file_name(digest);
+        let lost = || {
+            Error::new(Code::FileNotFound, format!("the registry has lost {name}"))
+                .hint("restore blobs/ from a backup")
+        };
+        user_file::replace(&folder.join(&name), hub.blobs.get(digest)?.ok_or_else(lost)?.as_ref())?;
+    }
+    user_file::replace(&folder.join("index.json"), &serde_json::to_vec_pretty(&index)?)?;
+    Ok(Exported { skills: digests.len(), index: folder.join("index.json") })
+}
+
+fn existing(data: &Path) -> Result<Hub> {
+    if !data.join(records::FILE).is_file() {
+        return Err(Error::new(
+            Code::FileNotFound,
+            format!("there is no registry in {}", data.display()),
+        )
+        .hint("check --data"));
+    }
+    Ok(Hub::new(data))
+}

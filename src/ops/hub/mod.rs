@@ -1,0 +1,106 @@
+//! Running a registry, and publishing to one.
+
+pub mod host;
+pub mod publish;
+
+use serde::Serialize;
+
+use super::Context;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::skill::library::Audience;
+use crate::source::credentials::{Credentials, Token};
+use crate::source::reference::Package;
+use crate::source::registry::{Kind, Registry};
+use crate::source::remote::Endpoint;
+use crate::source::remote::skillbase::Skillbase;
+
+#[derive(Serialize)]
+pub struct Login {
+    pub registry: Name,
+    pub logged_in: bool,
+}
+
+/// The registry of that name or address, or the only one that takes publications.
+fn chosen(context: &Context, typed: Option<&str>) -> Result<Registry> {
+    let registries = context.registries()?;
+    if let Some(typed) = typed {
+        let by_address = registries.iter().find(|registry| {
+            registry.address().trim_end_matches('/') == typed.trim_end_matches('/')
+        });
+        return by_address.map_or_else(|| Registry::named(&registries, typed), Ok).cloned();
+    }
+    match &registries.iter().filter(|registry| registry.kind == Kind::Http).collect::<Vec<_>>()[..]
+    {
+        [only] => Ok((*only).clone()),
+        _ => Err(Error::new(Code::ChoiceRequired, "say which registry")
+            .hint("pass --registry NAME; `spm registry add URL --kind http` adds one")),
+    }
+}
+
+/// Runs `work` against a registry that can be written to, with a token for it.
+fn writing_to<T>(
+    context: &Context,
+    registry: &Registry,
+    work: impl FnOnce(&Skillbase) -> Result<T>,
+) -> Result<T> {
+    if registry.kind != Kind::Http {
+        let message = format!(
+            "`{}` is a {} registry, which takes no uploads or ratings",
+            registry.name, registry.kind
+        );
+        return Err(Error::new(Code::InvalidArgument, message).hint("use one of kind http"));
+    }
+    if registry.token.is_none() {
+        return Err(Error::new(
+            Code::TokenRequired,
+            format!("there is no token for `{}`", registry.name),
+        )
+        .hint(format!(
+            "run `spm login {}`, or set {}",
+            registry.name,
+            registry.token_variable()
+        )));
+    }
+    work(&Skillbase(Endpoint::of(registry, &context.http)?))
+}
+
+/// With no token, logs out.
+pub fn login(context: &Context, typed: Option<&str>, token: Option<&str>) -> Result<Login> {
+    let (registry, token) = (chosen(context, typed)?, token.map(Token::new).transpose()?);
+    if !registry.kind.is_http() {
+        return Err(super::registry::takes_no_token(&registry));
+    }
+    Credentials::new(&context.dirs.config).set(&registry, token.as_ref(), &context.locks())?;
+    Ok(Login { registry: registry.name, logged_in: token.is_some() })
+}
+
+/// The registry that an installed skill came from, and its name there.
+fn home_of(context: &Context, typed: &str) -> Result<(Registry, Package)> {
+    let origin = context.library.find(typed, Audience::Person)?.receipt.origin;
+    let (registry, package) = origin.registry.zip(origin.package).ok_or_else(|| {
+        Error::new(Code::InvalidArgument, format!("`{typed}` did not come from a registry"))
+            .hint("leave out --share")
+    })?;
+    Ok((chosen(context, Some(registry.as_str()))?, package.parse()?))
+}
+
+pub(super) fn share_rating(
+    context: &Context,
+    typed: &str,
+    score: u8,
+    comment: Option<&str>,
+) -> Result<()> {
+    let (registry, package) = home_of(context, typed)?;
+    writing_to(context, &registry, |api| api.rate(&package, score, comment))
+}
+
+/// `None` if the skill's registry keeps no ratings, has none for it, or cannot be asked.
+pub(super) fn registry_rating(context: &Context, typed: &str) -> Option<f64> {
+    let (registry, package) =
+        home_of(context, typed).ok().filter(|(registry, _)| registry.kind == Kind::Http)?;
+    Skillbase(Endpoint::of(&registry, &context.http).ok()?.hurried())
+        .entry(&package)
+        .ok()?
+        .avg_rating
+}

@@ -1,0 +1,142 @@
+//! `publish` and `yank`.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{chosen, writing_to};
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::hub::records::{Contents, Release};
+use crate::hub::upload::{inspect, is_private};
+use crate::ops::Context;
+use crate::skill::limits::{self, FILE_BYTES, SKILL_BYTES, SKILL_FILES};
+use crate::skill::listing::is_litter;
+use crate::source::archive;
+use crate::source::reference::Package;
+use crate::source::tree::{self, File, Folder, Kind, Tree};
+
+#[derive(Serialize)]
+pub struct Published {
+    pub published: bool,
+    pub name: Name,
+    pub version: String,
+    pub digest: Digest,
+    pub size: usize,
+    pub files: Vec<RelPath>,
+    /// Files that may hold credentials, and links that lead elsewhere.
+    pub left_out: Vec<RelPath>,
+    pub findings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Yanked {
+    pub name: String,
+    pub version: String,
+    pub yanked: bool,
+}
+
+pub fn publish(
+    context: &Context,
+    folder: &Path,
+    registry: Option<&str>,
+    dry_run: bool,
+) -> Result<Published> {
+    let folder = fs_err::canonicalize(context.env.absolute(folder))?;
+    let (files, left_out) =
+        gather(folder.parent().filter(|_| folder.is_file()).unwrap_or(&folder))?;
+    let packed = archive::pack(&files)?;
+    let (release, contents) = inspect(&packed)?;
+    if !dry_run {
+        let _task = context.progress.start("Publishing");
+        writing_to(context, &chosen(context, registry)?, |api| {
+            api.publish(&metadata(&release, &contents), &packed)
+        })?;
+    }
+    let Release { version, card, digest, .. } = release;
+    Ok(Published {
+        published: !dry_run,
+        name: card.name,
+        version,
+        digest,
+        size: packed.len(),
+        files: files.into_keys().collect(),
+        left_out,
+        findings: contents.findings,
+    })
+}
+
+/// The files to pack, and those that are held back with a notice.
+fn gather(root: &Path) -> Result<(BTreeMap<RelPath, File>, Vec<RelPath>)> {
+    // A personal git setting must not change what is published.
+    let mut walk = ignore::WalkBuilder::new(root);
+    walk.hidden(false)
+        .ignore(false)
+        .git_global(false)
+        .git_exclude(false)
+        .require_git(false)
+        .add_custom_ignore_filename(".skillignore");
+    walk.filter_entry(|entry| {
+        ![".git", ".spm", "node_modules"].iter().any(|name| entry.file_name() == *name)
+    });
+    let mut paths = Vec::new();
+    for entry in walk.build() {
+        let entry = entry.map_err(|cause| Error::new(Code::Io, cause.to_string()))?;
+        paths.extend(RelPath::between(root, entry.path()).filter(|path| {
+            !is_litter(path) && !entry.file_type().is_some_and(|kind| kind.is_dir())
+        }));
+        if paths.len() > SKILL_FILES {
+            return Err(limits::exceeded(format_args!(
+                "the skill is over the limit of {SKILL_FILES} files"
+            )));
+        }
+    }
+    let (tree, kept): (_, HashSet<_>) =
+        (Folder(root.to_owned()), paths.iter().filter(|path| !is_private(path)).collect());
+    let (mut files, mut left_out, mut room) = (BTreeMap::new(), Vec::new(), SKILL_BYTES);
+    for path in &paths {
+        // A link must not bring in a file that is itself left out.
+        match tree::follow(&tree, path)?.filter(|(target, kind)| {
+            *kind == Kind::File && kept.contains(path) && kept.contains(target)
+        }) {
+            Some((target, _)) => {
+                let file = tree.read(&target, FILE_BYTES)?;
+                room = room
+                    .checked_sub(file.bytes.len() as u64)
+                    .ok_or_else(|| limits::too_large("the skill", SKILL_BYTES))?;
+                files.insert(path.clone(), file);
+            }
+            None => left_out.push(path.clone()),
+        }
+    }
+    left_out.sort();
+    Ok((files, left_out))
+}
+
+fn metadata(release: &Release, contents: &Contents) -> serde_json::Value {
+    json!({ "manifest": release.manifest(), "content": contents.skill_md })
+}
+
+/// `typed` is `author/name@version`.
+pub fn yank(
+    context: &Context,
+    typed: &str,
+    registry: Option<&str>,
+    yanked: bool,
+) -> Result<Yanked> {
+    let package = Package::parse(typed)?.filter(|package| package.author.is_some());
+    let version = package
+        .as_ref()
+        .and_then(|package| package.range.as_ref()?.bounds.as_singleton())
+        .map(ToString::to_string);
+    let (package, version) = package.zip(version).ok_or_else(|| {
+        Error::new(Code::Usage, format!("`{typed}` does not name one version"))
+            .hint("write AUTHOR/NAME@1.2.3")
+    })?;
+    writing_to(context, &chosen(context, registry)?, |api| api.yank(&package, &version, yanked))?;
+    Ok(Yanked { name: package.to_string(), version, yanked })
+}

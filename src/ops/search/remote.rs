@@ -1,0 +1,158 @@
+//! Asks every registry at once, and merges their answers into one ranking.
+
+use std::collections::{HashSet, VecDeque};
+
+use serde::Serialize;
+
+use super::{Found, RegistryFailure, Request, brief};
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::base::{parallel, text};
+use crate::ops::{Context, registry};
+use crate::search::{Mode, Overlap, Query};
+use crate::source::catalogue::{Freshness, Listed};
+use crate::source::registry::Registry;
+use crate::source::remote::Remote;
+
+#[derive(Serialize)]
+pub struct RemoteHit {
+    pub name: Name,
+    pub author: Option<String>,
+    pub registry: Name,
+    pub installs: Option<u64>,
+    /// The mean of the registry's ratings, from 1 to 5.
+    pub rating: Option<f64>,
+    /// Yours, if this very skill is installed and has feedback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f64>,
+    pub version: Option<String>,
+    pub license: Option<String>,
+    pub trigger: String,
+    /// What to install to get this skill and no namesake.
+    pub install: String,
+}
+
+/// One ranking, best first.
+type List<'a> = VecDeque<(&'a Registry, Remote)>;
+
+pub(super) fn search(
+    context: &Context,
+    request: &Request,
+    report: &mut Found,
+) -> Result<Vec<RemoteHit>> {
+    let mut registries = context.registries()?;
+    // The public hubs cannot be had offline, and nobody chose them.
+    registries
+        .retain(|registry| !(context.offline && registry.is_public() && registry.kind.is_http()));
+    let answers = parallel::map(&registries, |registry| match registry.kind.is_http() {
+        true => registry::ask(context, registry, request.query, request.limit)
+            .map_err(|cause| registry.unreachable(cause)),
+        false => context
+            .catalogues
+            .refresh(context.access(), registry, Freshness::Recent)
+            .map(|()| Vec::new()),
+    });
+    let mut lists = vec![catalogued(context, request, &registries, report)?];
+    for (registry, answer) in registries.iter().zip(answers) {
+        match answer {
+            Ok(found) => lists.push(found.into_iter().map(|skill| (registry, skill)).collect()),
+            Err(error) => report.errors.push(RegistryFailure::new(registry, error)),
+        }
+    }
+    let (mut hits, mut seen) = (Vec::new(), HashSet::new());
+    for (registry, skill) in merged(lists, request.query, &registries) {
+        hits.extend(
+            hit(context, registry, skill)?
+                .filter(|hit| seen.insert((hit.registry.clone(), hit.install.clone()))),
+        );
+        if hits.len() == request.limit {
+            break;
+        }
+    }
+    Ok(hits)
+}
+
+fn catalogued<'a>(
+    context: &Context,
+    request: &Request,
+    registries: &'a [Registry],
+    report: &mut Found,
+) -> Result<List<'a>> {
+    let position = |listed: &Listed| registries.iter().position(|r| r.address() == listed.address);
+    let exact =
+        Name::slug(request.query).map(|name| context.catalogues.named(&name)).transpose()?;
+    let mut found = exact.unwrap_or_default();
+    found.sort_by_key(position);
+    let exact_name = found.first().map(|listed| listed.card.name.clone());
+    let wanted = |listed: &Listed| {
+        position(listed).is_some() && Some(&listed.card.name) != exact_name.as_ref()
+    };
+    let query = Query { text: request.query, mode: Mode::Hybrid, limit: request.limit };
+    let ranked = report.take(context.catalogues.rank(&context.models, &query, &wanted)?);
+    found.extend(ranked.into_iter().map(|(listed, _)| listed));
+
+    let described = |listed: Listed| {
+        let (registry, card) = (&registries[position(&listed)?], listed.card);
+        let skill = Remote {
+            name: card.name.to_string(),
+            description: card.trigger(),
+            author: registry.public_owner.as_ref().map(Name::to_string).or(card.author),
+            version: card.version,
+            license: card.license,
+            ..Remote::default()
+        };
+        Some((registry, skill))
+    };
+    Ok(found.into_iter().filter_map(described).collect())
+}
+
+/// Registries' scores cannot be compared, so each list keeps its own order, and the next result
+/// is the head that has most in common with the query. Ties go to the earlier registry.
+fn merged<'a>(
+    mut lists: Vec<List<'a>>,
+    query: &str,
+    order: &[Registry],
+) -> impl Iterator<Item = (&'a Registry, Remote)> {
+    let (overlap, exact, mut taken) =
+        (Overlap::with(query), Name::slug(query), vec![0_u16; lists.len()]);
+    std::iter::from_fn(move || {
+        let heads = lists.iter().enumerate().filter_map(|(at, list)| {
+            let (registry, skill) = list.front()?;
+            let score = match Name::slug(&skill.name) == exact {
+                true => 2.0,
+                false => {
+                    overlap.of(&skill.name, &skill.description) + 0.5 / f32::from(taken[at] + 2)
+                }
+            };
+            Some((at, score, order.iter().position(|other| other.name == registry.name)))
+        });
+        let (at, ..) = heads.max_by(|a, b| a.1.total_cmp(&b.1).then(b.2.cmp(&a.2)))?;
+        taken[at] = taken[at].saturating_add(1).min(1000);
+        lists[at].pop_front()
+    })
+}
+
+fn hit(context: &Context, registry: &Registry, skill: Remote) -> Result<Option<RemoteHit>> {
+    let Some(name) = Name::slug(&skill.name) else { return Ok(None) };
+    let install = skill.install.unwrap_or_else(|| format!("{}/{name}", registry.name));
+    let installed = context.library.get(&name)?.filter(|own| {
+        own.receipt.origin.registry.as_ref() == Some(&registry.name)
+            && own.receipt.origin.may_be(&install)
+    });
+    let short = |text: String| text::shorten(&text::one_line(&text), 32).into_owned();
+    Ok(Some(RemoteHit {
+        confidence: installed
+            .map(|own| context.feedback.confidence(own.card()))
+            .transpose()?
+            .flatten(),
+        trigger: brief(&text::one_line(&skill.description)),
+        author: skill.author.map(short),
+        registry: registry.name.clone(),
+        installs: skill.installs,
+        rating: skill.rating.map(|rating| (rating * 100.0).round() / 100.0),
+        version: skill.version.map(short),
+        license: skill.license.map(short),
+        install,
+        name,
+    }))
+}

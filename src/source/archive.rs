@@ -1,0 +1,224 @@
+//! ZIP and gzipped tar archives, read in memory so that nothing unchecked reaches the disk.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt::Display;
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+use flate2::Compression;
+use flate2::read::MultiGzDecoder;
+use flate2::write::GzEncoder;
+
+use super::tree::{File, InMemory, Kind};
+use crate::base::error::{Code, Error, Result};
+use crate::base::path::RelPath;
+use crate::skill::limits::{self, FILE_BYTES, SKILL_BYTES, SKILL_FILES};
+
+/// Of an archive as it is stored or sent.
+pub const PACKED_BYTES: u64 = 64 << 20;
+
+pub fn is_named(path: &str) -> bool {
+    stem(path).len() < path.len()
+}
+
+/// A name without its archive's ending, if it has one.
+pub fn stem(name: &str) -> &str {
+    let before = |ending: &&str| {
+        let (stem, rest) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+        rest.eq_ignore_ascii_case(ending).then_some(stem)
+    };
+    [".zip", ".skill", ".tar.gz", ".tgz"].iter().find_map(before).unwrap_or(name)
+}
+
+pub fn open(path: &Path) -> Result<InMemory> {
+    if fs_err::metadata(path)?.len() > PACKED_BYTES {
+        return Err(limits::too_large("the archive", PACKED_BYTES));
+    }
+    unpack(&fs_err::read(path)?)
+}
+
+fn invalid(cause: impl Display) -> Error {
+    Error::new(Code::InvalidArchive, format!("the archive was refused: {cause}"))
+        .hint("ask its author for a sound one")
+}
+
+pub fn is_gzip(bytes: &[u8]) -> bool {
+    bytes.starts_with(&[0x1f, 0x8b])
+}
+
+/// The format is told by its first bytes, since servers often give a generic type.
+pub fn unpack(bytes: &[u8]) -> Result<InMemory> {
+    let mut entries = Entries::default();
+    match bytes {
+        [b'P', b'K', ..] => entries.read_zip(bytes)?,
+        _ if is_gzip(bytes) => entries.read_tar(bytes)?,
+        _ => return Err(invalid("it is neither ZIP nor gzip")),
+    }
+    Ok(InMemory::new(entries.files.into_iter().map(|(path, (kind, file))| (path, kind, file))))
+}
+
+/// The same files always give the same bytes: no time, owner or order of the disk is kept.
+pub fn pack(files: &BTreeMap<RelPath, File>) -> Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    for (path, file) in files {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(file.bytes.len() as u64);
+        header.set_mode(if file.executable { 0o755 } else { 0o644 });
+        header.set_mtime(0);
+        header.set_entry_type(tar::EntryType::Regular);
+        archive.append_data(&mut header, path.as_str(), &file.bytes[..])?;
+    }
+    Ok(archive.into_inner()?.finish()?)
+}
+
+#[derive(Default)]
+struct Entries {
+    files: BTreeMap<RelPath, (Kind, File)>,
+    /// Every file and folder, by its name in lower case.
+    spellings: HashMap<String, RelPath>,
+    bytes: u64,
+}
+
+impl Entries {
+    fn read_zip(&mut self, bytes: &[u8]) -> Result<()> {
+        let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(invalid)?;
+        for index in 0..archive.len() {
+            let entry = archive.by_index(index).map_err(invalid)?;
+            let (name, mode) = (
+                String::from_utf8_lossy(entry.name_raw()).into_owned(),
+                entry.unix_mode().unwrap_or(0),
+            );
+            let kind = if entry.is_symlink() { Kind::Link } else { Kind::File };
+            if !name.ends_with(['/', '\\']) && !name.starts_with("__MACOSX/") {
+                self.add(&name, kind, mode, entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_tar(&mut self, bytes: &[u8]) -> Result<()> {
+        // Headers count too, or endless empty entries would cost nothing.
+        let mut archive =
+            tar::Archive::new(MultiGzDecoder::new(bytes).take(SKILL_BYTES + FILE_BYTES));
+        for entry in archive.entries().map_err(invalid)? {
+            let entry = entry.map_err(invalid)?;
+            let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            let (mode, target) = (
+                entry.header().mode().unwrap_or(0),
+                entry.link_name_bytes().unwrap_or_default().into_owned(),
+            );
+            match entry.header().entry_type() {
+                tar::EntryType::Regular | tar::EntryType::Continuous => {
+                    self.add(&name, Kind::File, mode, entry)?
+                }
+                tar::EntryType::Symlink => self.add(&name, Kind::Link, 0, &target[..])?,
+                tar::EntryType::Link => {
+                    let first = checked(&String::from_utf8_lossy(&target))?;
+                    let (_, file) = self
+                        .files
+                        .get(&first)
+                        .ok_or_else(|| invalid(format_args!("{name} links to no file in it")))?;
+                    self.add(&name, Kind::File, mode, &file.bytes.clone()[..])?;
+                }
+                _ => drop(checked(&name)?),
+            }
+        }
+        // Only the end of the stream holds gzip's checksum.
+        std::io::copy(&mut archive.into_inner(), &mut std::io::sink()).map(drop).map_err(invalid)
+    }
+
+    fn add(&mut self, name: &str, kind: Kind, mode: u32, content: impl Read) -> Result<()> {
+        let path = checked(name)?;
+        let mut bytes = Vec::new();
+        content.take(FILE_BYTES + 1).read_to_end(&mut bytes).map_err(invalid)?;
+        self.bytes += bytes.len() as u64;
+        if bytes.len() as u64 > FILE_BYTES {
+            return Err(limits::too_large(path, FILE_BYTES));
+        }
+        if self.bytes > SKILL_BYTES {
+            return Err(limits::too_large("the unpacked archive", SKILL_BYTES));
+        }
+        if self.files.len() == SKILL_FILES {
+            return Err(limits::exceeded(format_args!(
+                "the archive is over the limit of {SKILL_FILES} files"
+            )));
+        }
+        if kind == Kind::Link && path.parent().resolve(&String::from_utf8_lossy(&bytes)).is_none() {
+            return Err(invalid(format_args!("the link {path} leads out of it")));
+        }
+        for part in std::iter::successors(Some(path.clone()), |path| {
+            Some(path.parent()).filter(|p| !p.is_root())
+        }) {
+            let earlier = self.spellings.insert(part.as_str().to_lowercase(), part.clone());
+            // Only a folder may be named twice, and only in the same spelling.
+            if let Some(earlier) = earlier.filter(|earlier| {
+                *earlier != part || part == path || self.files.contains_key(earlier)
+            }) {
+                return Err(invalid(format_args!("{earlier} and {path} collide on some systems")));
+            }
+        }
+        self.files.insert(path, (kind, File { bytes, executable: mode & 0o100 != 0 }));
+        Ok(())
+    }
+}
+
+/// Windows tools write backslashes.
+fn checked(name: &str) -> Result<RelPath> {
+    let name = name.replace('\\', "/");
+    let is_plain = name.split('/').all(|part| part != "..") && name.chars().nth(1) != Some(':');
+    RelPath::new(&name)
+        .filter(|_| is_plain)
+        .ok_or_else(|| invalid(format_args!("the path {name} leads out of it")))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+    use crate::source::tree::Tree;
+
+    fn zip(names: &[&str], link: Option<&str>) -> Vec<u8> {
+        let (mut archive, options) = (
+            zip::ZipWriter::new(Cursor::new(Vec::new())),
+            zip::write::SimpleFileOptions::default(),
+        );
+        for name in names {
+            archive.start_file(*name, options).unwrap();
+            archive.write_all(b"text").unwrap();
+        }
+        link.iter().for_each(|target| archive.add_symlink("link", *target, options).unwrap());
+        archive.finish().unwrap().into_inner()
+    }
+
+    #[test]
+    fn what_escapes_or_collides_is_refused() {
+        assert!(unpack(&zip(&["a/x", "a/y"], Some("a/x"))).is_ok());
+        for names in [
+            &["../x"][..],
+            &["/x"],
+            &["a\\..\\..\\x"],
+            &["C:/x"],
+            &["x", "X"],
+            &["a/x", "A/y"],
+            &["a", "a/x"],
+        ] {
+            assert_eq!(
+                unpack(&zip(names, None)).err().unwrap().code,
+                Code::InvalidArchive,
+                "{names:?}"
+            );
+        }
+        assert!(unpack(&zip(&["x"], Some("../x"))).is_err());
+    }
+
+    #[test]
+    fn packing_keeps_modes_and_a_cut_archive_is_refused() {
+        let path = RelPath::new("scripts/run.sh").unwrap();
+        let packed =
+            pack(&[(path.clone(), File { bytes: b"echo".to_vec(), executable: true })].into())
+                .unwrap();
+        assert!(unpack(&packed).unwrap().read(&path, 9).unwrap().executable);
+        assert!(unpack(&packed[..packed.len() - 4]).is_err());
+    }
+}

@@ -1,0 +1,81 @@
+//! Registries' tokens, kept apart from the settings in a file that only its owner can read.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::registry::Registry;
+use crate::base::edit::{edit_toml, read_toml};
+use crate::base::env::Env;
+use crate::base::error::{Code, Error, Result};
+
+/// It cannot be printed.
+#[derive(Clone, Deserialize)]
+pub struct Token(String);
+
+impl Token {
+    pub fn new(typed: &str) -> Result<Self> {
+        let token = typed.trim();
+        if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Error::new(Code::InvalidArgument, "that is not a token")
+                .hint("paste the token alone, on one line"));
+        }
+        Ok(Self(token.to_owned()))
+    }
+
+    pub fn reveal(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for Token {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Token(..)")
+    }
+}
+
+/// Tokens are kept by address, so another registry added under an old name does not get one.
+pub struct Credentials(PathBuf);
+
+impl Credentials {
+    pub fn new(config: &Path) -> Self {
+        Self(config.join("credentials.toml"))
+    }
+
+    pub fn give_to(&self, registries: &mut [Registry], env: &Env) -> Result<()> {
+        if !registries.iter().any(|registry| registry.kind.is_http()) {
+            return Ok(());
+        }
+        // The parser's message could quote a token.
+        let stored: BTreeMap<String, Token> = read_toml(&self.0).map_err(|error| {
+            Error::new(error.code, format!("{} cannot be read", self.0.display()))
+                .hint("delete it, and run `spm login` again")
+        })?;
+        for registry in registries {
+            let from_variable = env
+                .var(&registry.token_variable())
+                .map(Token::new)
+                .transpose()
+                .map_err(|error| error.about(registry.token_variable()))?;
+            registry.token = from_variable.or_else(|| stored.get(&registry.address()).cloned());
+        }
+        Ok(())
+    }
+
+    /// Stores a token, or forgets it. True if there was one before.
+    pub fn set(&self, registry: &Registry, token: Option<&Token>, locks: &Path) -> Result<bool> {
+        fs_err::create_dir_all(self.0.with_file_name(""))?;
+        fs_err::OpenOptions::new().create(true).append(true).open(&self.0)?;
+        #[cfg(unix)]
+        fs_err::set_permissions(&self.0, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        edit_toml(&self.0, locks, |stored| {
+            let address = registry.address();
+            let before = match token {
+                Some(token) => stored.insert(&address, toml_edit::value(token.reveal())),
+                None => stored.remove(&address),
+            };
+            Ok(before.is_some())
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! ClawHub's `/api/v1`.
+
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use super::{Download, Endpoint, MOST_PAGES, Releases, Remote, Service, ambiguous, parse};
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::source::archive;
+use crate::source::git::{GitSource, GitUrl};
+use crate::source::reference::Package;
+use crate::source::tree::InMemory;
+
+pub struct ClawHub(pub Endpoint);
+
+impl ClawHub {
+    fn url(&self, path: &[&str], query: &[(&str, Option<&str>)]) -> Url {
+        let api: &[&str] = if self.0.base.path().trim_end_matches('/').ends_with("/api/v1") {
+            &[]
+        } else {
+            &["api", "v1"]
+        };
+        self.0.url(&[api, path].concat(), query)
+    }
+
+    fn versions(&self, name: &Name, author: Option<&Name>) -> Result<Vec<Option<String>>> {
+        let (mut versions, mut cursor) = (Vec::new(), None::<String>);
+        for _ in 0..MOST_PAGES {
+            let query = [
+                ("ownerHandle", author.map(Name::as_str)),
+                ("limit", Some("100")),
+                ("cursor", cursor.as_deref()),
+            ];
+            let page: Value = self
+                .0
+                .lookup(&self.url(&["skills", name.as_str(), "versions"], &query))?
+                .unwrap_or_default();
+            let items = page["items"].as_array().into_iter().flatten();
+            versions
+                .extend(items.filter_map(|item| Some(Some(item["version"].as_str()?.to_owned()))));
+            cursor = page["nextCursor"].as_str().map(str::to_owned);
+            if cursor.is_none() {
+                break;
+            }
+        }
+        Ok(versions)
+    }
+}
+
+impl Service for ClawHub {
+    fn search(&self, query: &str, limit: usize) -> Result<Vec<Remote>> {
+        #[derive(Deserialize)]
+        struct Results {
+            results: Vec<Value>,
+        }
+        let found: Results = self.0.get(
+            &self.url(&["search"], &[("q", Some(query)), ("limit", Some(&limit.to_string()))]),
+        )?;
+        // Only `score` is promised, and rows mirrored from skills.sh cannot be downloaded here.
+        let remote = |row: &Value| {
+            let text = |key| row[key].as_str().map(str::to_owned);
+            let (name, author) =
+                (text("slug").filter(|_| row["source"] != "skills-sh")?, text("ownerHandle"));
+            Some(Remote {
+                install: author.as_ref().map(|author| format!("{author}/{name}")),
+                description: text("summary").unwrap_or_default(),
+                version: text("version"),
+                installs: row["downloads"].as_u64(),
+                name,
+                author,
+                ..Remote::default()
+            })
+        };
+        Ok(found.results.iter().filter_map(remote).collect())
+    }
+
+    fn releases(&self, package: &Package) -> Result<Option<Releases>> {
+        let url = self.url(
+            &["skills", package.name.as_str()],
+            &[("ownerHandle", package.author.as_ref().map(Name::as_str))],
+        );
+        let reply = self.0.ask(&url)?;
+        if reply.status == 404 {
+            return Ok(None);
+        }
+        if reply.status == 409 {
+            let about: Value = parse(&url, &reply.body).unwrap_or_default();
+            let matches = about["matches"].as_array().into_iter().flatten();
+            return Err(ambiguous(
+                &package.name,
+                &matches
+                    .filter_map(|m| m["ownerHandle"].as_str().map(str::to_owned))
+                    .collect::<Vec<_>>(),
+            ));
+        }
+        let about: Value = parse(&url, &reply.accepted(&url)?)?;
+        let author =
+            package.author.clone().or_else(|| Name::slug(about["owner"]["handle"].as_str()?));
+        let mut versions = self.versions(&package.name, author.as_ref())?;
+        if versions.is_empty() {
+            versions.push(about["latestVersion"]["version"].as_str().map(str::to_owned));
+        }
+        Ok(Some(Releases { author, versions }))
+    }
+
+    fn download(&self, package: &Package, version: Option<&str>) -> Result<Download> {
+        let author = package.author.as_ref().map(Name::as_str);
+        let url = self.url(
+            &["download"],
+            &[("slug", Some(package.name.as_str())), ("ownerHandle", author), ("version", version)],
+        );
+        let body = self.0.fetch(&url, None)?;
+        if !body.trim_ascii_start().starts_with(b"{") {
+            // ClawHub adds this file to each download; it is no part of the skill.
+            let own = archive::unpack(&body)?
+                .into_entries()
+                .filter(|(path, ..)| path.as_str() != "_meta.json");
+            return Ok(Download::Files(InMemory::new(own)));
+        }
+        #[derive(Deserialize)]
+        struct OnGitHub {
+            repo: String,
+            commit: String,
+            path: RelPath,
+        }
+        let OnGitHub { repo, commit, path } = parse(&url, &body)?;
+        let repository =
+            GitSource::from(GitUrl::new(&format!("https://github.com/{repo}"))?).at(&commit)?;
+        Ok(Download::Git(GitSource { path, ..repository }))
+    }
+}

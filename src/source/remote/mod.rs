@@ -1,0 +1,204 @@
+//! Registries that are asked over HTTP, behind one interface.
+
+mod clawhub;
+pub mod skillbase;
+mod skills_sh;
+pub mod well_known;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::credentials::Token;
+use super::git::GitSource;
+use super::reference::Package;
+use super::registry::{Kind, Registry};
+use super::tree::InMemory;
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::{Call, Http, Reply, without_secrets};
+use crate::base::name::Name;
+use crate::base::text;
+
+const JSON_BYTES: u64 = 32 << 20;
+const MOST_PAGES: usize = 10;
+
+/// How long a search waits for any one registry.
+pub const SEARCH_DEADLINE: Duration = Duration::from_secs(5);
+
+pub trait Service: Send + Sync {
+    /// Best first.
+    fn search(&self, query: &str, limit: usize) -> Result<Vec<Remote>>;
+
+    /// `None` only if the registry says that it has no such package.
+    fn releases(&self, package: &Package) -> Result<Option<Releases>>;
+
+    fn download(&self, package: &Package, version: Option<&str>) -> Result<Download>;
+}
+
+/// A search result.
+#[derive(Default, Clone)]
+pub struct Remote {
+    pub name: String,
+    pub author: Option<String>,
+    pub description: String,
+    pub version: Option<String>,
+    pub license: Option<String>,
+    pub installs: Option<u64>,
+    pub rating: Option<f64>,
+    /// What to give `spm install`, unless `REGISTRY/NAME` will do.
+    pub install: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Releases {
+    pub author: Option<Name>,
+    /// `None` stands for the one copy of a registry that has no versions.
+    pub versions: Vec<Option<String>>,
+}
+
+pub enum Download {
+    Files(InMemory),
+    Git(GitSource),
+}
+
+/// For a registry of a kind that [`Kind::is_http`].
+pub fn service(kind: Kind, endpoint: Endpoint) -> Arc<dyn Service> {
+    match kind {
+        Kind::WellKnown => Arc::new(well_known::WellKnown::new(endpoint)),
+        Kind::Clawhub => Arc::new(clawhub::ClawHub(endpoint)),
+        Kind::SkillsSh => Arc::new(skills_sh::SkillsSh(endpoint)),
+        _ => Arc::new(skillbase::Skillbase(endpoint)),
+    }
+}
+
+/// Asks a site which protocol it speaks. `None` if it is no registry over HTTP.
+pub fn probe(url: &Url, http: &Arc<Http>) -> Option<Kind> {
+    match url.host_str()? {
+        "clawhub.ai" => return Some(Kind::Clawhub),
+        "skills.sh" => return Some(Kind::SkillsSh),
+        _ if url.path().contains("/.well-known/") => return Some(Kind::WellKnown),
+        _ if super::reference::is_forge(url)
+            || url.path().trim_end_matches('/').ends_with(".git") =>
+        {
+            return None;
+        }
+        _ => {}
+    }
+    let endpoint = || Endpoint::anonymous(url.clone(), http).hurried();
+    if skillbase::Skillbase(endpoint()).answers() {
+        return Some(Kind::Http);
+    }
+    well_known::WellKnown::new(endpoint()).search("", 0).is_ok().then_some(Kind::WellKnown)
+}
+
+/// A base address, and the token that goes to its origin and nowhere else.
+pub struct Endpoint {
+    http: Arc<Http>,
+    base: Url,
+    token: Option<Token>,
+    deadline: Option<Instant>,
+}
+
+pub fn web_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| {
+        super::reference::invalid(text, "is not an http or https address")
+            .hint("write it as https://HOST")
+    })
+}
+
+impl Endpoint {
+    pub fn of(registry: &Registry, http: &Arc<Http>) -> Result<Self> {
+        Ok(Self {
+            token: registry.token.clone(),
+            ..Self::anonymous(web_url(&registry.address())?, http)
+        })
+    }
+
+    pub fn anonymous(base: Url, http: &Arc<Http>) -> Self {
+        Self { http: http.clone(), base, token: None, deadline: None }
+    }
+
+    /// Everything asked from now on shares the search deadline.
+    pub fn hurried(self) -> Self {
+        Self { deadline: Some(Instant::now() + SEARCH_DEADLINE), ..self }
+    }
+
+    /// Each part is one segment of the path or one value of the query, whatever it holds.
+    fn url(&self, path: &[&str], query: &[(&str, Option<&str>)]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        for (key, value) in query.iter().filter_map(|(key, value)| Some((key, (*value)?))) {
+            url.query_pairs_mut().append_pair(key, value);
+        }
+        url
+    }
+
+    fn send(&self, call: Call) -> Result<Reply> {
+        let token = self.token.as_ref().filter(|_| call.url.origin() == self.base.origin());
+        self.http.send(&Call { token: token.map(Token::reveal), deadline: self.deadline, ..call })
+    }
+
+    /// A download, checked against its digest before anything reads it.
+    pub fn fetch(&self, url: &Url, digest: Option<Digest>) -> Result<Vec<u8>> {
+        let body = self.send(Call::get(url, super::archive::PACKED_BYTES))?.accepted(url)?;
+        if digest.is_some_and(|digest| digest != Digest::of(&body)) {
+            let message = format!(
+                "{} does not have the digest that its registry states",
+                without_secrets(url)
+            );
+            return Err(Error::new(Code::DigestMismatch, message)
+                .hint("try again; if it lasts, tell the registry's owner"));
+        }
+        Ok(body)
+    }
+
+    fn ask(&self, url: &Url) -> Result<Reply> {
+        self.send(Call { is_revalidated: true, ..Call::get(url, JSON_BYTES) })
+    }
+
+    fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T> {
+        parse(url, &self.ask(url)?.accepted(url)?)
+    }
+
+    /// `None` on 404.
+    fn lookup<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>> {
+        let reply = self.ask(url)?;
+        (reply.status != 404).then(|| parse(url, &reply.accepted(url)?)).transpose()
+    }
+}
+
+fn parse<T: DeserializeOwned>(url: &Url, body: &[u8]) -> Result<T> {
+    serde_json::from_str(&text::decode(body).unwrap_or_default()).map_err(|cause| {
+        Error::new(
+            Code::Network,
+            format!("{} gave an unexpected answer: {cause}", without_secrets(url)),
+        )
+        .hint("check the registry's address and kind with `spm registry list`")
+    })
+}
+
+/// A bare name that several authors use.
+fn ambiguous(name: &Name, authors: &[String]) -> Error {
+    let packages: Vec<_> = authors.iter().map(|author| format!("{author}/{name}")).collect();
+    let hint = if packages.is_empty() {
+        format!("write AUTHOR/{name}")
+    } else {
+        format!("choose one of {}", text::some_of(&packages, 8))
+    };
+    Error::new(Code::ChoiceRequired, format!("several authors have a skill named `{name}`"))
+        .hint(hint)
+}
+
+fn gone(package: &Package) -> Error {
+    Error::new(
+        Code::NoMatchingVersion,
+        format!("the registry no longer has that version of {package}"),
+    )
+    .hint("run `spm update`")
+}

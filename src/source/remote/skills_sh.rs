@@ -1,0 +1,51 @@
+//! skills.sh's search. It hosts nothing: each result names a skill in a GitHub repository.
+
+use serde::Deserialize;
+
+use super::{Download, Endpoint, Releases, Remote, Service, gone};
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::source::reference::Package;
+
+pub struct SkillsSh(pub Endpoint);
+
+impl Service for SkillsSh {
+    fn search(&self, query: &str, limit: usize) -> Result<Vec<Remote>> {
+        #[derive(Deserialize)]
+        struct Results {
+            skills: Vec<Row>,
+        }
+        #[derive(Deserialize)]
+        struct Row {
+            name: String,
+            source: Option<String>,
+            installs: Option<u64>,
+        }
+        let found: Results =
+            self.0.get(&self.0.url(
+                &["api", "search"],
+                &[("q", Some(query)), ("limit", Some(&limit.to_string()))],
+            ))?;
+        let remote = |Row { name, source, installs }| {
+            let source = source?;
+            let (owner, _) = source.split_once('/')?;
+            let install = Some(format!("github:{source}@{}", Name::slug(&name)?));
+            Some(Remote {
+                name,
+                author: Some(owner.to_owned()),
+                installs,
+                install,
+                ..Remote::default()
+            })
+        };
+        Ok(found.skills.into_iter().filter_map(remote).collect())
+    }
+
+    fn releases(&self, _: &Package) -> Result<Option<Releases>> {
+        Ok(None)
+    }
+
+    fn download(&self, package: &Package, _: Option<&str>) -> Result<Download> {
+        Err(gone(package))
+    }
+}

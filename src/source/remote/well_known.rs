@@ -1,0 +1,214 @@
+//! A site's own index of skills, in discovery formats 0.2.0 and 0.1.0.
+
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+use url::Url;
+
+use super::{Download, Endpoint, Releases, Remote, Service, gone, parse};
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::base::http::without_secrets;
+use crate::base::name::Name;
+use crate::base::parallel;
+use crate::base::path::RelPath;
+use crate::search::Overlap;
+use crate::skill::limits;
+use crate::source::archive;
+use crate::source::reference::Package;
+use crate::source::tree::{File, InMemory};
+
+pub const SCHEMA: &str = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
+
+/// With more, a person must name the ones that they want.
+const MOST_AT_ONCE: usize = 500;
+
+pub struct WellKnown {
+    site: Endpoint,
+    /// Its address, and its entries.
+    index: OnceLock<Result<(Url, Vec<Entry>)>>,
+}
+
+#[derive(Deserialize)]
+struct Index {
+    #[serde(rename = "$schema")]
+    schema: Option<String>,
+    skills: Vec<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    name: Name,
+    #[serde(default)]
+    description: String,
+    #[serde(flatten)]
+    content: Content,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Content {
+    Digested { r#type: Type, url: String, digest: Digest },
+    Listed { files: Vec<RelPath> },
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Type {
+    SkillMd,
+    Archive,
+}
+
+impl WellKnown {
+    pub fn new(site: Endpoint) -> Self {
+        Self { site, index: OnceLock::new() }
+    }
+
+    fn index(&self) -> Result<&(Url, Vec<Entry>)> {
+        self.index.get_or_init(|| self.find_index()).as_ref().map_err(Error::clone)
+    }
+
+    /// Looks below the address and then at its origin, for the newer format first.
+    fn find_index(&self) -> Result<(Url, Vec<Entry>)> {
+        let mut places = vec![self.site.base.clone()];
+        if !self.site.base.path().ends_with("/index.json") {
+            let below = ["agent-skills", "skills"]
+                .map(|folder| self.site.url(&[".well-known", folder, "index.json"], &[]));
+            let at_origin = ["agent-skills", "skills"]
+                .map(|folder| self.site.base.join(&format!("/.well-known/{folder}/index.json")));
+            places = below.to_vec();
+            places.extend(at_origin.into_iter().flatten().filter(|url| !below.contains(url)));
+        }
+        for url in places {
+            let reply = self.site.ask(&url)?;
+            // Many sites answer any address with their home page, and a bucket answers 403.
+            if matches!(reply.status.as_u16(), 403 | 404)
+                || reply.status == 200 && reply.body.trim_ascii_start().starts_with(b"<")
+            {
+                continue;
+            }
+            let Index { schema, skills } = parse(&url, &reply.accepted(&url)?)?;
+            if let Some(schema) = schema.as_ref().filter(|schema| *schema != SCHEMA) {
+                return Err(Error::new(
+                    Code::NewerFormat,
+                    format!(
+                        "{} follows {schema}, which this spm does not know",
+                        without_secrets(&url)
+                    ),
+                )
+                .hint("upgrade spm"));
+            }
+            let read = |entry| {
+                serde_json::from_value::<Entry>(entry)
+                    .inspect_err(|cause| tracing::warn!("skipping an entry: {cause}"))
+                    .ok()
+            };
+            // The newer format promises a digest, so an entry without one is not taken on trust.
+            let is_sound = |entry: &Entry| {
+                schema.is_none() || matches!(entry.content, Content::Digested { .. })
+            };
+            return Ok((url, skills.into_iter().filter_map(read).filter(is_sound).collect()));
+        }
+        Err(Error::new(
+            Code::Network,
+            format!("{} has no well-known index of skills", without_secrets(&self.site.base)),
+        )
+        .hint("check the address"))
+    }
+
+    fn files(&self, index: &Url, entry: &Entry) -> Result<InMemory> {
+        let at = |reference: &str| {
+            index.join(reference).map_err(|cause| {
+                Error::new(Code::Network, format!("`{}` has a bad address: {cause}", entry.name))
+            })
+        };
+        match &entry.content {
+            Content::Digested { r#type, url, digest } => {
+                let bytes = self.site.fetch(&at(url)?, Some(*digest))?;
+                if matches!(r#type, Type::Archive) {
+                    archive::unpack(&bytes)
+                } else {
+                    Ok(InMemory::skill_md(bytes))
+                }
+            }
+            Content::Listed { files } if files.len() > limits::SKILL_FILES => {
+                Err(limits::exceeded("the skill is over the limit on files"))
+            }
+            Content::Listed { files } => {
+                let mut room = limits::SKILL_BYTES;
+                let fetch = |path: &RelPath| {
+                    let mut url = at(&format!("{}/", entry.name))?;
+                    if let Ok(mut segments) = url.path_segments_mut() {
+                        segments.pop_if_empty().extend(path.parts());
+                    }
+                    let bytes = self.site.fetch(&url, None)?;
+                    room = room
+                        .checked_sub(bytes.len() as u64)
+                        .ok_or_else(|| limits::too_large("the skill", limits::SKILL_BYTES))?;
+                    Ok((path.clone(), File { bytes, executable: false }))
+                };
+                files.iter().map(fetch).collect()
+            }
+        }
+    }
+
+    /// The site's skills, each in a folder of its name: those in `names`, or all if that is empty.
+    pub fn site(&self, names: &[Name]) -> Result<InMemory> {
+        let (index, entries) = self.index()?;
+        let (named, others): (Vec<_>, Vec<_>) =
+            entries.iter().partition(|entry| names.contains(&entry.name));
+        let entries = if named.is_empty() { others } else { named };
+        if entries.len() > MOST_AT_ONCE {
+            return Err(limits::exceeded(format_args!("the site has over {MOST_AT_ONCE} skills"))
+                .hint(
+                    "name some with --skill, or add the site with `spm registry add` and search it",
+                ));
+        }
+        let trees = parallel::map(&entries, |entry| self.files(index, entry));
+        let mut all = Vec::new();
+        for (entry, tree) in entries.iter().zip(trees) {
+            let folder = RelPath::new(entry.name.as_str()).unwrap_or_default();
+            all.extend(
+                tree.map_err(|error| error.about(&entry.name))?
+                    .into_entries()
+                    .map(|(path, kind, file)| (folder.join(&path), kind, file)),
+            );
+        }
+        Ok(InMemory::new(all))
+    }
+}
+
+impl Service for WellKnown {
+    /// An index has no search of its own, so entries are ranked by the query's terms that they hold.
+    fn search(&self, query: &str, limit: usize) -> Result<Vec<Remote>> {
+        let query = Overlap::with(query);
+        let scored = self
+            .index()?
+            .1
+            .iter()
+            .map(|entry| (query.of(entry.name.as_str(), &entry.description), entry));
+        let mut entries: Vec<_> = scored.filter(|(score, _)| *score > 0.0).collect();
+        entries.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let remote = |(_, entry): (f32, &Entry)| Remote {
+            name: entry.name.to_string(),
+            description: entry.description.clone(),
+            ..Remote::default()
+        };
+        Ok(entries.into_iter().take(limit).map(remote).collect())
+    }
+
+    fn releases(&self, package: &Package) -> Result<Option<Releases>> {
+        let is_listed = package.author.is_none()
+            && self.index()?.1.iter().any(|entry| entry.name == package.name);
+        Ok(is_listed.then(|| Releases { author: None, versions: vec![None] }))
+    }
+
+    fn download(&self, package: &Package, _: Option<&str>) -> Result<Download> {
+        let (index, entries) = self.index()?;
+        self.files(
+            index,
+            entries.iter().find(|entry| entry.name == package.name).ok_or_else(|| gone(package))?,
+        )
+        .map(Download::Files)
+    }
+}

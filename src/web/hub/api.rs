@@ -1,0 +1,236 @@
+//! Skillbase's HTTP API, with ratings and yanking added.
+
+use axum::Json;
+use axum::extract::{FromRequest, Multipart, Request, State};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Shared, Site, files};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::text;
+use crate::hub::no_such;
+use crate::hub::records::{Release, Summary};
+use crate::skill::feedback::Outcome;
+use crate::source::archive::PACKED_BYTES;
+use crate::web::guard::{self, bearer};
+use crate::web::request::{Captured, JsonBody, Params};
+
+type Answer = Result<Json<Value>>;
+type Skill = Captured<(Name, Name)>;
+
+#[derive(Deserialize)]
+pub struct Search {
+    #[serde(default)]
+    pub q: String,
+    tag: Option<String>,
+    page: Option<u16>,
+}
+
+pub struct Found {
+    pub skills: Vec<Summary>,
+    /// Counted only as far as the next page, or a hundred if that is more.
+    pub total: usize,
+    pub page: usize,
+}
+
+pub const PER_PAGE: usize = 20;
+const LAST_PAGE: u16 = 100;
+
+impl Search {
+    pub(super) async fn run(self, site: &Site) -> Result<Found> {
+        let page = usize::from(self.page.unwrap_or(1).clamp(1, LAST_PAGE + 1));
+        let counted = (page * PER_PAGE + 1).clamp(100, usize::from(LAST_PAGE) * PER_PAGE);
+        let found = site.run(move |hub| {
+            hub.store_installs();
+            hub.search(&self.q, self.tag.as_deref().filter(|tag| !tag.is_empty()), counted)
+        });
+        let found = found.await?;
+        Ok(Found {
+            total: found.len(),
+            page,
+            skills: found.into_iter().skip((page - 1) * PER_PAGE).take(PER_PAGE).collect(),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Version {
+    pub version: Option<String>,
+}
+
+pub async fn health(State(site): Shared) -> Answer {
+    site.run(|hub| hub.records.popular(1)).await?;
+    Ok(Json(json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") })))
+}
+
+fn described(Summary { author, release, installs, rating, since, .. }: &Summary) -> Value {
+    let card = &release.card;
+    json!({
+        "name": card.name, "version": release.version, "description": card.description, "author": author,
+        "license": card.license, "trigger": release.manifest()["trigger"], "tokens_estimate": card.tokens,
+        "installs": installs, "avg_rating": rating, "confidence": null,
+        "safety_status": if release.findings == 0 { "safe" } else { "warning" }, "safety_score": null,
+        "created_at": since, "updated_at": release.created_at,
+    })
+}
+
+pub async fn search(State(site): Shared, Params(search): Params<Search>) -> Answer {
+    let Found { skills, total, page } = search.run(&site).await?;
+    let skills: Vec<_> = skills.iter().map(described).collect();
+    Ok(Json(json!({ "skills": skills, "total": total, "page": page, "per_page": PER_PAGE })))
+}
+
+pub async fn entry(State(site): Shared, Captured((author, name)): Skill) -> Answer {
+    site.run(move |hub| {
+        hub.store_installs();
+        Ok(Json(described(&hub.summary(&author, &name)?)))
+    })
+    .await
+}
+
+/// A skill whose versions are all yanked is still this registry's, so that no other answers for it.
+pub async fn versions(State(site): Shared, Captured((author, name)): Skill) -> Answer {
+    site.run(move |hub| {
+        let releases = hub.records.releases(&author, &name)?;
+        if releases.is_empty() {
+            return Err(no_such(format_args!("{author}/{name}")));
+        }
+        let offered = releases.iter().filter(|(_, is_yanked)| !is_yanked);
+        let versions: Vec<_> = offered
+            .map(|(one, _)| json!({ "version": one.version, "created_at": one.created_at }))
+            .collect();
+        Ok(Json(json!({ "name": name, "versions": versions })))
+    })
+    .await
+}
+
+fn pointer(release: &Release) -> Value {
+    json!({
+        "name": release.card.name, "version": release.version, "manifest": release.manifest(),
+        "integrity": format!("sha256-{}", release.digest.hex()), "tokens_estimate": release.card.tokens,
+    })
+}
+
+pub async fn download(
+    State(site): Shared,
+    Captured((author, name)): Skill,
+    Params(asked): Params<Version>,
+    headers: HeaderMap,
+) -> Answer {
+    // Skillbase's client takes only a whole address.
+    let is_secure =
+        guard::text(&headers, HeaderName::from_static("x-forwarded-proto")).starts_with("https");
+    let origin = format!(
+        "{}://{}",
+        if is_secure { "https" } else { "http" },
+        guard::text(&headers, header::HOST)
+    );
+    site.run(move |hub| {
+        let release = hub.release(&author, &name, asked.version.as_deref())?;
+        hub.count_install(&author, &name);
+        let mut answer = pointer(&release);
+        answer["download_url"] = format!("{origin}{}", files::address(release.digest)).into();
+        Ok(Json(answer))
+    })
+    .await
+}
+
+pub async fn content(
+    State(site): Shared,
+    Captured((author, name)): Skill,
+    Params(asked): Params<Version>,
+) -> Answer {
+    site.run(move |hub| {
+        let release = hub.release(&author, &name, asked.version.as_deref())?;
+        let mut answer = pointer(&release);
+        answer["content"] = hub.contents(&author, &release)?.skill_md.into();
+        Ok(Json(answer))
+    })
+    .await
+}
+
+async fn writer(site: &Site, headers: &HeaderMap) -> Result<Name> {
+    let token = bearer(headers).map(str::to_owned);
+    site.run(move |hub| hub.writer(token.as_deref())).await
+}
+
+/// Only the archive is read: what a client says about it is not believed.
+pub async fn publish(State(site): Shared, request: Request) -> Result<(StatusCode, Json<Value>)> {
+    let author = writer(&site, &request.headers().clone()).await?;
+    let _turn = site.uploads.acquire().await.map_err(Error::internal)?;
+    let packed = tokio::time::timeout(UPLOAD_TIME, uploaded(request)).await.map_err(|_| {
+        Error::new(Code::LimitExceeded, "the upload took too long").hint("try again")
+    })??;
+    let size = packed.len();
+    let release = site.run(move |hub| hub.publish(&author, &packed)).await?;
+    let answer = json!({ "published": true, "name": release.card.name, "version": release.version, "updated": false, "size": size });
+    Ok((StatusCode::CREATED, Json(answer)))
+}
+
+/// So that a stalled upload gives up its turn.
+const UPLOAD_TIME: std::time::Duration = std::time::Duration::from_secs(120);
+
+async fn uploaded(request: Request) -> Result<axum::body::Bytes> {
+    let invalid = |cause: String| {
+        let hint = format!(
+            "send a multipart form whose `archive` is a .tar.gz of at most {}",
+            text::size(PACKED_BYTES)
+        );
+        Error::new(Code::InvalidArgument, cause).hint(hint)
+    };
+    let mut form =
+        Multipart::from_request(request, &()).await.map_err(|cause| invalid(cause.body_text()))?;
+    while let Some(field) = form.next_field().await.map_err(|cause| invalid(cause.body_text()))? {
+        if field.name() == Some("archive") {
+            return field.bytes().await.map_err(|cause| invalid(cause.body_text()));
+        }
+    }
+    Err(invalid("the form has no archive".to_owned()))
+}
+
+#[derive(Deserialize)]
+pub struct Feedback {
+    result: Option<Outcome>,
+    rating: Option<u8>,
+    comment: Option<String>,
+}
+
+/// A result alone, as Skillbase defines the route, is taken but is no rating.
+pub async fn feedback(
+    State(site): Shared,
+    Captured((author, name)): Skill,
+    headers: HeaderMap,
+    request: Request,
+) -> Answer {
+    let rater = writer(&site, &headers).await?;
+    let JsonBody(Feedback { result, rating, comment }) =
+        JsonBody::from_request(request, &()).await?;
+    site.run(move |hub| match (rating, result) {
+        (Some(rating), _) => hub.rate(&rater, &author, &name, rating, comment.as_deref()),
+        (None, Some(_)) => hub.summary(&author, &name).map(drop),
+        (None, None) => Err(Error::new(Code::InvalidArgument, "give a `rating` or a `result`")),
+    })
+    .await?;
+    Ok(Json(json!({ "recorded": rating.is_some() })))
+}
+
+#[derive(Deserialize)]
+pub struct Yank {
+    version: String,
+    yanked: Option<bool>,
+}
+
+pub async fn yank(
+    State(site): Shared,
+    Captured((author, name)): Skill,
+    headers: HeaderMap,
+    request: Request,
+) -> Answer {
+    let writer = writer(&site, &headers).await?;
+    let JsonBody(Yank { version, yanked }) = JsonBody::from_request(request, &()).await?;
+    let yanked = yanked.unwrap_or(true);
+    site.run(move |hub| hub.yank(&writer, &author, &name, &version, yanked)).await?;
+    Ok(Json(json!({ "yanked": yanked })))
+}

@@ -1,0 +1,47 @@
+//! What a static site would hold: the well-known index, and the archives beside it.
+
+use axum::body::Bytes;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+
+use super::Shared;
+use crate::base::digest::Digest;
+use crate::base::error::Result;
+use crate::hub::{blobs, no_such};
+use crate::web::guard;
+use crate::web::request::Captured;
+
+pub fn address(digest: Digest) -> String {
+    format!("/.well-known/agent-skills/{}", blobs::file_name(digest))
+}
+
+pub async fn index(State(site): Shared, headers: HeaderMap) -> Result<Response> {
+    let index = site.run(|hub| hub.well_known_text()).await?;
+    let tag = format!("\"{}\"", index.digest.hex());
+    let is_known = guard::text(&headers, header::IF_NONE_MATCH).contains(&tag);
+    let headers = [
+        (header::ETAG, &*tag),
+        (header::CONTENT_TYPE, "application/json"),
+        (header::CACHE_CONTROL, "no-cache"),
+    ];
+    Ok(match is_known {
+        true => (StatusCode::NOT_MODIFIED, headers).into_response(),
+        false => (headers, Bytes::from_owner(index.json)).into_response(),
+    })
+}
+
+pub async fn archive(State(site): Shared, Captured(file): Captured) -> Result<Response> {
+    let digest = blobs::digest_of(&file).ok_or_else(|| no_such("such archive"))?;
+    let blob = match site.hub.blobs.at_hand(digest) {
+        Some(blob) => blob,
+        None => {
+            site.run(move |hub| hub.blobs.get(digest)?.ok_or_else(|| no_such("such archive")))
+                .await?
+        }
+    };
+    let caching =
+        if site.is_private { "private, max-age=31536000" } else { "max-age=31536000, immutable" };
+    let headers = [(header::CONTENT_TYPE, "application/gzip"), (header::CACHE_CONTROL, caching)];
+    Ok((headers, Bytes::from_owner(blob)).into_response())
+}

@@ -1,0 +1,110 @@
+//! A hosted registry: Skillbase's API, a well-known index, and pages for people.
+
+mod api;
+mod files;
+mod markdown;
+mod pages;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::http::{HeaderMap, HeaderValue, header};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+use super::guard::{self, bearer};
+use super::reply::{self, blocking};
+use super::shell;
+use crate::base::error::Result;
+use crate::hub::Hub;
+use crate::source::archive::PACKED_BYTES;
+
+const HEALTH: &str = "/health";
+/// An upload is unpacked in memory, so few are read at once.
+const UPLOADS: usize = 2;
+
+struct Site {
+    hub: Arc<Hub>,
+    is_private: bool,
+    log: fn(&str),
+    uploads: Semaphore,
+}
+
+type Shared = State<Arc<Site>>;
+
+/// `log` is given one line of JSON for each request.
+pub fn site(hub: Arc<Hub>, is_private: bool, log: fn(&str)) -> Router {
+    let site = Arc::new(Site { hub, is_private, log, uploads: Semaphore::new(UPLOADS) });
+    let with_metadata = DefaultBodyLimit::max(PACKED_BYTES as usize + (8 << 20));
+    Router::new()
+        .route("/", get(pages::search))
+        .route("/skills/{author}/{name}", get(pages::skill))
+        .route(HEALTH, get(api::health))
+        .route("/api/skills", post(api::publish).layer(with_metadata))
+        .route("/api/skills/search", get(api::search))
+        .route("/api/skills/{author}/{name}", get(api::entry))
+        .route("/api/skills/{author}/{name}/versions", get(api::versions))
+        .route("/api/skills/{author}/{name}/download", get(api::download))
+        .route("/api/skills/{author}/{name}/content", get(api::content))
+        .route("/api/skills/{author}/{name}/feedback", post(api::feedback))
+        .route("/api/skills/{author}/{name}/yank", post(api::yank))
+        .route("/.well-known/agent-skills/index.json", get(files::index))
+        .route("/.well-known/agent-skills/{file}", get(files::archive))
+        .merge(shell::assets())
+        .fallback(reply::no_route)
+        .method_not_allowed_fallback(reply::wrong_method)
+        .layer(from_fn_with_state(site.clone(), admit))
+        .with_state(site)
+}
+
+impl Site {
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Hub) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let hub = self.hub.clone();
+        blocking(move || work(&hub)).await
+    }
+}
+
+async fn admit(State(site): Shared, request: Request, next: Next) -> Response {
+    let (began, method, uri) = (Instant::now(), request.method().clone(), request.uri().clone());
+    let mut admitted = Ok(());
+    if site.is_private && uri.path() != HEALTH {
+        let token = reader_token(request.headers());
+        admitted = site.run(move |hub| hub.author(token.as_deref()).map(drop)).await;
+    }
+    let response = match admitted {
+        Ok(()) => next.run(request).await,
+        Err(error) => {
+            let mut response = error.into_response();
+            // This makes a browser ask for the token, as a password.
+            let challenge = HeaderValue::from_static("Basic realm=\"spm\"");
+            response.headers_mut().append(header::WWW_AUTHENTICATE, challenge);
+            response
+        }
+    };
+    // The query is left out: it says what people look for.
+    let line = json!({
+        "at": jiff::Timestamp::now(), "method": method.as_str(), "path": uri.path(),
+        "status": response.status().as_u16(), "micros": began.elapsed().as_micros() as u64,
+    });
+    (site.log)(&format!("{line}\n"));
+    guard::hardened(response)
+}
+
+/// A browser sends a password by itself, even for another site's form, so one serves only to read.
+fn reader_token(headers: &HeaderMap) -> Option<String> {
+    let password = || {
+        let encoded = guard::text(headers, header::AUTHORIZATION).strip_prefix("Basic ")?;
+        let login = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+        login.rsplit(':').find(|part| !part.is_empty()).map(str::to_owned)
+    };
+    bearer(headers).map(str::to_owned).or_else(password)
+}

@@ -1,0 +1,125 @@
+//! The pages for finding and reading skills.
+
+use axum::extract::State;
+use axum::response::Response;
+use maud::{Markup, html};
+
+use super::api::{Found, PER_PAGE, Search, Version};
+use super::{Shared, files, markdown};
+use crate::base::error::Result;
+use crate::base::name::Name;
+use crate::base::text::{count, size};
+use crate::hub::Hub;
+use crate::hub::records::Summary;
+use crate::skill::frontmatter;
+use crate::web::request::{Captured, Params};
+use crate::web::shell::{Page, Shell, encoded};
+
+const SHELL: Shell = Shell { site: "Skill registry", tabs: &[("/", "Search")], tab: "/" };
+const FILES_SHOWN: usize = 200;
+
+fn address(author: &Name, name: &Name) -> String {
+    format!("/skills/{}/{}", encoded(author.as_str()), encoded(name.as_str()))
+}
+
+fn standing(skill: &Summary) -> Markup {
+    html! {
+        (count(skill.installs as usize, "install"))
+        @if let Some(rating) = skill.rating { " · rated " (format!("{rating:.1}")) "/5" }
+    }
+}
+
+pub async fn search(State(site): Shared, Params(search): Params<Search>) -> Response {
+    let query = search.q.clone();
+    SHELL.show(search.run(&site).await.map(|Found { skills, total, page }| {
+        let to_page = |page: usize| format!("/?q={}&page={page}", encoded(&query));
+        let body = html! {
+            form .filters .heading action="/" role="search" {
+                input type="search" name="q" value=(query) placeholder="What do you need a skill for?" aria-label="Search";
+                button .primary { "Search" }
+            }
+            @if skills.is_empty() {
+                div .empty {
+                    h1 { @if query.trim().is_empty() { "No skills yet" } @else { "No skill matches" } }
+                    p { "Publish one with " code { "spm publish FOLDER" } "." }
+                }
+            }
+            div .cards {
+                @for skill in &skills {
+                    @let card = &skill.release.card;
+                    a .panel .card href=(address(&skill.author, &card.name)) {
+                        div .spread { h3 { (skill.author) "/" (card.name) } span .id { (skill.release.version) } }
+                        p .clamp { (card.description) }
+                        p .quiet { (standing(skill)) @if let Some(license) = &card.license { " · " (license) } }
+                    }
+                }
+            }
+            nav .pager {
+                @if page > 1 { a href=(to_page(page - 1)) { "Previous" } }
+                @if total > page * PER_PAGE { a href=(to_page(page + 1)) { "Next" } }
+            }
+        };
+        Page { title: "Search".into(), body }
+    }))
+}
+
+pub async fn skill(
+    State(site): Shared,
+    Captured((author, name)): Captured<(Name, Name)>,
+    Params(asked): Params<Version>,
+) -> Response {
+    SHELL.show(site.run(move |hub| draw(hub, &author, &name, asked.version.as_deref())).await)
+}
+
+fn draw(hub: &Hub, author: &Name, name: &Name, version: Option<&str>) -> Result<Page> {
+    hub.store_installs();
+    let release = hub.release(author, name, version)?;
+    let (contents, releases) =
+        (hub.contents(author, &release)?, hub.records.releases(author, name)?);
+    let is_yanked =
+        releases.iter().any(|(one, is_yanked)| *is_yanked && one.version == release.version);
+    let pinned = version.map(|version| format!("@{version}")).unwrap_or_default();
+    let (card, all_files) = (&release.card, &contents.files.0);
+    let body = html! {
+        header .heading .stack {
+            div .row {
+                h1 { (author) "/" (name) } span .id { (release.version) }
+                @if is_yanked { span .badge .failed { "yanked" } }
+            }
+            p #description { (card.description) }
+        }
+        div .reading {
+            aside .stack {
+                section .panel .stack {
+                    @if !is_yanked { code #install { "spm install " (author) "/" (name) (pinned) } }
+                    @if let Ok(summary) = hub.summary(author, name) { p #standing .quiet { (standing(&summary)) } }
+                    p .quiet { (card.license.as_deref().unwrap_or("No licence stated")) " · " (count(card.tokens, "token")) }
+                    @for (package, range) in &card.dependencies { p .quiet { "Needs " (package) " " (range) } }
+                }
+                section #findings .panel .stack {
+                    h3 { "Audit" }
+                    @if contents.findings.is_empty() { p .quiet .toned .passed { "No findings" } }
+                    @for finding in &contents.findings { p .quiet .toned .partial { (finding) } }
+                }
+                section #versions .panel .stack {
+                    h3 { "Versions" }
+                    @for (one, is_yanked) in releases.iter().rev() {
+                        p .spread {
+                            a href={ (address(author, name)) "?version=" (encoded(&one.version)) } { (one.version) }
+                            span .quiet { @if *is_yanked { "yanked" } @else { (one.created_at.strftime("%Y-%m-%d")) } }
+                        }
+                    }
+                }
+                section #files .panel .stack {
+                    div .spread { h3 { "Files" } a .quiet href=(files::address(release.digest)) download={ (name) ".tar.gz" } { "Download" } }
+                    @for (path, file) in all_files.iter().take(FILES_SHOWN) {
+                        p .spread { span .id { (path) } span .quiet .whole { (size(file.size)) } }
+                    }
+                    @if all_files.len() > FILES_SHOWN { p .quiet { "and " (all_files.len() - FILES_SHOWN) " more" } }
+                }
+            }
+            article .panel .prose { (markdown::render(frontmatter::body(&contents.skill_md))) }
+        }
+    };
+    Ok(Page { title: format!("{author}/{name}"), body })
+}
