@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)} (default: all)")
     parser.add_argument("--skills", type=Path, required=True, metavar="DIR", help="a folder of real skills")
     parser.add_argument("--specs", type=Path, metavar="DIR", help="a folder of repositories with Kiro specs")
+    parser.add_argument("--labelled", type=Path, metavar="DIR", help="a set in BEIR layout, for memory's quality")
     parser.add_argument(
         "--spm", type=Path, default=TARGET / "release/spm", metavar="FILE", help="default: target/release/spm"
     )
@@ -72,7 +73,7 @@ def measure(arguments: argparse.Namespace) -> int:
         model = arguments.model.resolve() if arguments.model else None
         sizes = arguments.chunks, arguments.embedded_chunks, arguments.large
         spm, peers = arguments.spm.resolve(), arguments.peers.resolve()
-        context = Context(spm, peers, corpus, Path(scratch), model, *sizes, specs=arguments.specs)
+        context = Context(spm, peers, corpus, Path(scratch), model, *sizes, specs=arguments.specs, labelled=arguments.labelled)
         hardware = machine.describe(context.sandbox(), context.spm)
         for name in arguments.suites:
             began = time.monotonic()

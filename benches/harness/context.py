@@ -19,6 +19,7 @@ class Context:
     embedded_chunks: int
     large: bool
     specs: Path | None = None
+    labelled: Path | None = None
 
     def folder(self) -> Path:
         """A new empty folder, removed when the run ends."""

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from statistics import median
 
-# Samples are in seconds or bytes; each unit is its size in those.
-UNITS = {"µs": 1e-6, "ms": 1e-3, "MiB": 2**20}
+# Samples are in seconds, bytes or scores; each unit is its size in those.
+UNITS = {"µs": 1e-6, "ms": 1e-3, "MiB": 2**20, "nDCG@10": 1}
+# The one unit in which more is better.
+QUALITY = "nDCG@10"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Row:
     def met(self) -> bool | None:
         if self.target is None:
             return None
+        if self.unit == QUALITY:
+            return self.cost >= self.target.times
         return 1 / self.cost >= self.target.times if self.target.at_least else self.cost <= self.target.times
 
 
@@ -79,7 +83,7 @@ def document(suites: dict[str, list[Row]]) -> list[dict[str, object]]:
 
 def _cells(row: Row) -> list[str]:
     ours, theirs = (f"{_figure(median(s) / UNITS[row.unit])} {row.unit}" for s in (row.samples, row.baseline_samples))
-    as_gain = row.cost < 1 and (row.target is None or row.target.at_least)
+    as_gain = row.unit != QUALITY and row.cost < 1 and (row.target is None or row.target.at_least)
     ratio = f"{_figure(1 / row.cost)}× less" if as_gain else f"{_figure(row.cost)}× as much"
     result = {True: "met", False: "**missed**", None: ""}[row.met]
     return [row.measure, ours, row.baseline, theirs, ratio, str(row.target or "none"), result]

@@ -15,8 +15,8 @@ def home_with(context: Context, skills: list[Skill]) -> Sandbox:
     return sandbox
 
 
-def serve(context: Context, sandbox: Sandbox) -> Client:
-    return Client(sandbox, context.spm, "serve", "--stdio")
+def serve(context: Context, sandbox: Sandbox, *flags: str) -> Client:
+    return Client(sandbox, context.spm, "serve", "--stdio", *flags)
 
 
 def load(client: Client, skill: Skill) -> float:

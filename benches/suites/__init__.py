@@ -8,7 +8,7 @@ from harness.context import Context
 from harness.peers import APM, FAISS, ONNXRUNTIME, SKILLPORT, SPECMEM, VERCEL_SKILLS, Peer
 from harness.report import Row
 
-from . import documents, embedding, install, listing, projects, registry, scale, serve, specs, vectors
+from . import documents, embedding, install, listing, memory, projects, registry, scale, serve, specs, vectors
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ SUITES = {
     "registry-search": Suite(registry.search, seconds=3600),
     "embedding": Suite(embedding.run, (ONNXRUNTIME,), needs_model=True),
     "documents": Suite(documents.run, seconds=7200),
+    "memory": Suite(memory.run, seconds=1800),
     "vectors": Suite(vectors.run, (FAISS, ONNXRUNTIME), seconds=7200, prepare=vectors.prepare),
     "specs": Suite(specs.run, (SPECMEM,), seconds=1800),
 }

@@ -23,7 +23,7 @@ PASSAGE = re.compile(r"[A-Za-z][ -~]{400,700} ")
 
 
 def run(context: Context) -> list[Row]:
-    passages = _passages(context)
+    passages = passages_of(context)
     rows = [_keyword(context, passages)]
     if context.model:
         rows.append(_hybrid(context, passages))
@@ -31,31 +31,31 @@ def run(context: Context) -> list[Row]:
 
 
 def _keyword(context: Context, passages: list[str]) -> Row:
-    queries = _queries(passages[: context.chunks])
+    queries = queries_for(passages[: context.chunks])
     with spm.serve(context, _home(context, passages, context.chunks, "off")) as client:
-        calls, pings = interleave(ROUNDS, partial(_search, client, queries, "keyword"), partial(_ping, client))
-    return Row(f"Keyword call, {context.chunks:,} chunks", _flat(calls), "`ping`", _flat(pings), within(PINGS))
+        calls, pings = interleave(ROUNDS, partial(_search, client, queries, "keyword"), partial(ping_round, client))
+    return Row(f"Keyword call, {context.chunks:,} chunks", flat(calls), "`ping`", flat(pings), within(PINGS))
 
 
 def _hybrid(context: Context, passages: list[str]) -> Row:
     """The embedding's time is what a vector search of one chunk takes beyond a call that searches nothing."""
     count, model = context.embedded_chunks, str(context.model)
-    queries = _queries(passages[:count])
+    queries = queries_for(passages[:count])
     many, one = _home(context, passages, count, model), _home(context, passages, 1, model)
     with spm.serve(context, many) as client, spm.serve(context, one) as small:
 
         def allowance(number: int) -> list[float]:
-            ping = median(_ping(client, number))
+            ping = median(ping_round(client, number))
             overhead = median(small.call("engine_status").seconds for _ in range(CALLS))
-            replies = [small.call("engine_search", query=query) for query in _round(queries, number)]
+            replies = [small.call("engine_search", query=query) for query in queries_of_round(queries, number)]
             return [EMBEDDINGS * (reply.seconds - overhead) + PINGS * ping for reply in replies]
 
         calls, allowed = interleave(ROUNDS, partial(_search, client, queries, "hybrid"), allowance)
     baseline = f"{EMBEDDINGS} embeddings and {PINGS} pings"
-    return Row(f"Hybrid call, {count:,} chunks", _flat(calls), baseline, _flat(allowed), within(1))
+    return Row(f"Hybrid call, {count:,} chunks", flat(calls), baseline, flat(allowed), within(1))
 
 
-def _passages(context: Context) -> list[str]:
+def passages_of(context: Context) -> list[str]:
     bodies = (" ".join(skill.body.split()) for skill in context.corpus.originals)
     passages = [passage for body in bodies for passage in PASSAGE.findall(body)]
     require(passages, "the skills yield no passages")
@@ -76,7 +76,7 @@ def _home(context: Context, passages: list[str], count: int, model: str) -> Sand
     return home
 
 
-def _queries(passages: list[str]) -> list[str]:
+def queries_for(passages: list[str]) -> list[str]:
     """Distinct phrases of two to eight words. A long first word is seldom a stop word."""
     chance = random.Random(0)
     phrases = set()
@@ -90,7 +90,7 @@ def _queries(passages: list[str]) -> list[str]:
 def _search(client: Client, queries: list[str], mode: str, number: int) -> list[float]:
     """One round's times. No query is asked twice, and an empty answer is cheap, so it is never counted."""
     times = []
-    for query in _round(queries, number):
+    for query in queries_of_round(queries, number):
         reply = client.call("engine_hybrid_search", query=query, mode=mode)
         found = reply.json()
         require(found["mode"] == mode and not found.get("pending"), f"{query!r} was not a full {mode} search")
@@ -100,13 +100,13 @@ def _search(client: Client, queries: list[str], mode: str, number: int) -> list[
     return times
 
 
-def _round(queries: list[str], number: int) -> list[str]:
+def queries_of_round(queries: list[str], number: int) -> list[str]:
     return queries[number * CALLS :][:CALLS]
 
 
-def _ping(client: Client, _number: int) -> list[float]:
+def ping_round(client: Client, _number: int) -> list[float]:
     return [client.ping() for _ in range(CALLS)]
 
 
-def _flat(rounds: list[list[float]]) -> list[float]:
+def flat(rounds: list[list[float]]) -> list[float]:
     return [sample for samples in rounds for sample in samples]

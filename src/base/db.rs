@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::{Code, Error, Result};
-use super::lock::hold;
+use super::lock::{FileLock, hold};
 
 /// What a database holds. Migrations are only ever appended; their count is the format version.
 pub struct Schema {
@@ -26,6 +26,7 @@ pub struct Schema {
 pub struct Database {
     path: PathBuf,
     schema: &'static Schema,
+    has_log: bool,
     open: Mutex<Option<(Connection, FileIdentity)>>,
 }
 
@@ -34,7 +35,25 @@ type FileIdentity = u64;
 
 impl Database {
     pub fn new(path: PathBuf, schema: &'static Schema) -> Self {
-        Self { path, schema, open: Mutex::new(None) }
+        Self { path, schema, has_log: false, open: Mutex::new(None) }
+    }
+
+    /// Uses a write-ahead log after all, for a database that even its readers write to.
+    pub fn with_log(path: PathBuf, schema: &'static Schema) -> Self {
+        Self { has_log: true, ..Self::new(path, schema) }
+    }
+
+    /// With a log, this outlives a kill without waiting for the disk. A power cut may undo it.
+    pub fn write_quickly<T: Default>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.read(work)
+    }
+
+    /// Moves the log into the file, so that no earlier state of a page is left in it.
+    pub fn empty_log(&self) -> Result<()> {
+        self.read(|db| row(db, "PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())).map(drop))
     }
 
     /// Runs queries, or gives the default if nothing was ever stored.
@@ -45,11 +64,13 @@ impl Database {
     /// Runs `work` in one transaction, which has reached the disk when this returns.
     pub fn write<T>(&self, work: impl FnOnce(&Transaction) -> Result<T>) -> Result<T> {
         let done = self.with(true, |connection| {
-            let transaction =
-                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let value = work(&transaction)?;
-            transaction.commit()?;
-            Ok(value)
+            if !self.has_log {
+                return transact(connection, work);
+            }
+            connection.pragma_update(None, "synchronous", "FULL")?;
+            let done = transact(connection, work);
+            connection.pragma_update(None, "synchronous", "NORMAL")?;
+            done
         })?;
         done.ok_or_else(|| Error::internal("a database was not created"))
     }
@@ -84,8 +105,15 @@ impl Database {
         connection.busy_timeout(Duration::from_secs(120))?;
         connection.set_prepared_statement_cache_capacity(32);
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+        // Otherwise deleted text stays readable in the file's free pages.
+        connection.pragma_update(None, "secure_delete", true)?;
         if self.pending_migrations(&connection)?.is_empty() {
             return Ok(connection);
+        }
+        if self.has_log {
+            // SQLite does not wait its turn for this change.
+            let _lock = FileLock::acquire(&self.path.with_extension("lock"))?;
+            connection.pragma_update(None, "journal_mode", "WAL")?;
         }
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for migration in self.pending_migrations(&transaction)? {
@@ -113,6 +141,16 @@ impl Database {
             _ => error,
         }
     }
+}
+
+fn transact<T>(
+    connection: &mut Connection,
+    work: impl FnOnce(&Transaction) -> Result<T>,
+) -> Result<T> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let value = work(&transaction)?;
+    transaction.commit()?;
+    Ok(value)
 }
 
 /// Has SQLite read every page of an existing file.

@@ -29,6 +29,11 @@ impl Digest {
         }
     }
 
+    /// A file name that stands for a path.
+    pub fn of_path(path: &Path) -> String {
+        format!("{:016x}", Self::of(path.as_os_str().as_encoded_bytes()).short())
+    }
+
     /// Digests a sequence. Lengths are included, so the parts cannot run together.
     pub fn of_parts<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Self {
         let mut hasher = Sha256::new();

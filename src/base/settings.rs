@@ -18,6 +18,11 @@ pub const KEYS: &[Key] = &[
         about: "Who approves a model's install: spm asks you, or the client's own prompt does",
     },
     Key {
+        name: "persona.active",
+        kind: Kind::Text,
+        about: "The persona whose character every model is given; `spm persona activate` sets it",
+    },
+    Key {
         name: "context.budget",
         kind: Kind::Count,
         about: "The tokens that loaded skills may take, as skill_context reports it",
@@ -28,6 +33,13 @@ pub const KEYS: &[Key] = &[
 pub struct Settings {
     pub install: Install,
     pub context: ContextWindow,
+    pub persona: Personas,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Personas {
+    /// Empty if none is.
+    pub active: String,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -104,6 +116,7 @@ pub struct Key {
 enum Kind {
     OneOf(&'static [&'static str]),
     Count,
+    Text,
 }
 
 impl Key {
@@ -136,7 +149,7 @@ impl Key {
     /// Reads a value as typed on the command line.
     pub fn parse(&self, typed: &str) -> Result<Value> {
         let value = match self.kind {
-            Kind::OneOf(_) => Some(typed.into()),
+            Kind::OneOf(_) | Kind::Text => Some(typed.into()),
             Kind::Count => typed.parse::<i64>().ok().map(Value::from),
         };
         value.filter(|value| self.accepts(value)).ok_or_else(|| {
@@ -148,6 +161,7 @@ impl Key {
     fn accepts(&self, value: &Value) -> bool {
         match self.kind {
             Kind::OneOf(words) => value.as_str().is_some_and(|word| words.contains(&word)),
+            Kind::Text => value.is_string(),
             Kind::Count => value.as_u64().is_some_and(|n| n > 0 && usize::try_from(n).is_ok()),
         }
     }
@@ -155,6 +169,7 @@ impl Key {
     fn expected(&self) -> String {
         match self.kind {
             Kind::OneOf(words) => format!("`{}`", words.join("` or `")),
+            Kind::Text => "a text in quotes".to_owned(),
             Kind::Count => "a whole number above zero".to_owned(),
         }
     }

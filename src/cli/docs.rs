@@ -62,7 +62,7 @@ pub enum Docs {
     Status,
 }
 
-fn within(range: std::ops::RangeInclusive<i64>) -> RangedU64ValueParser<usize> {
+pub fn within(range: std::ops::RangeInclusive<i64>) -> RangedU64ValueParser<usize> {
     (*range.start() as u64..=*range.end() as u64).into()
 }
 

@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::page::Page;
 use super::ui::{Exit, Render, Ui};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::parallel;
 use crate::base::text::{count, one_line, some_of};
@@ -78,7 +78,24 @@ impl Overrides {
 }
 
 impl Install {
-    pub fn run(mut self, context: &Context, ui: &Ui) -> Result<Exit> {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        self.run_for(context, ui, |offer| Ok(offer.of_skills()))
+    }
+
+    pub fn add_personas(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        if self.sources.is_empty() {
+            return Err(Error::new(Code::Usage, "name a persona to add")
+                .hint("give its file, or any source that `spm install` takes"));
+        }
+        self.run_for(context, ui, Offer::of_personas)
+    }
+
+    fn run_for(
+        mut self,
+        context: &Context,
+        ui: &Ui,
+        narrow: fn(Offer) -> Result<Offer>,
+    ) -> Result<Exit> {
         let resolver = context.resolver()?;
         let options = Options {
             rename: self.rename,
@@ -98,7 +115,7 @@ impl Install {
             (_, skills) => Choice::Named(skills),
         };
         let offers = parallel::map(&self.sources, |source| {
-            Offer::fetch(context, &resolver, source, &choice)
+            narrow(Offer::fetch(context, &resolver, source, &choice)?)
         });
         let offers = offers.into_iter().collect::<Result<Vec<_>>>()?;
         if self.list {

@@ -11,9 +11,11 @@ mod doctor;
 mod hub;
 mod install;
 mod link;
+mod memory;
 mod migrate;
 mod model;
 mod page;
+mod persona;
 mod progress;
 mod project;
 mod registry;
@@ -175,6 +177,12 @@ enum Command {
     /// Keep this workspace's documents searchable, for you and for models
     #[command(subcommand)]
     Docs(docs::Docs),
+    /// Give models a role, with the skills that it needs
+    #[command(subcommand)]
+    Persona(persona::Persona),
+    /// See and correct what models remember in this workspace
+    #[command(subcommand)]
+    Memory(memory::Memory),
     /// Read the installed skills again and rebuild the search indexes
     Reindex,
     /// Adopt the skills, feedback and registries that other tools installed
@@ -238,6 +246,8 @@ impl Command {
             Self::Registry(command) => command.run(context, ui),
             Self::Model(command) => command.run(&context, ui),
             Self::Docs(command) => command.run(&context, ui),
+            Self::Persona(command) => command.run(&context, ui),
+            Self::Memory(command) => command.run(&context, ui),
             Self::Reindex => ui.show(&ops::reindex::reindex(&context)?),
             Self::Connect(command) => command.run(&context, ui),
             Self::Disconnect(command) => command.run(&context, ui),

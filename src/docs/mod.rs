@@ -29,7 +29,7 @@ pub struct Documents {
 impl Documents {
     pub fn new(dirs: &Dirs, workspace: &Path) -> Self {
         let workspace = files::real_path(workspace);
-        let name = format!("{:016x}", Digest::of(workspace.as_os_str().as_encoded_bytes()).short());
+        let name = Digest::of_path(&workspace);
         Self {
             store: Store::new(dirs.data.join("documents").join(format!("{name}.db"))),
             index: Index::new(dirs.cache.join("indexes").join(format!("documents-{name}"))),
@@ -68,6 +68,10 @@ impl Documents {
             return Ok(());
         }
         self.index.complete(&self.store, models, progress)
+    }
+
+    pub fn expunge(&self, models: &Models) -> Result<()> {
+        self.index.expunge(&self.store, models)
     }
 
     /// `None` until a document has been stored, so that other workspaces leave no index behind.

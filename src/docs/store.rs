@@ -200,8 +200,6 @@ impl Store {
 }
 
 fn delete<'a>(db: &Connection, ids: impl IntoIterator<Item = &'a Id>) -> Result<usize> {
-    // Otherwise deleted text stays readable in the file's free pages.
-    db.pragma_update(None, "secure_delete", true)?;
     ids.into_iter().map(|id| execute(db, "DELETE FROM documents WHERE id = ?", [&id.0])).sum()
 }
 

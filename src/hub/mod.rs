@@ -198,25 +198,32 @@ impl Hub {
     }
 
     /// Exact names first. With no query, the most installed.
-    pub fn search(&self, text: &str, tag: Option<&str>, limit: usize) -> Result<Vec<Summary>> {
-        let has_tag = |skill: &Summary| {
-            tag.is_none_or(|tag| {
-                skill.release.card.tags.iter().any(|own| own.eq_ignore_ascii_case(tag))
-            })
+    pub fn search(
+        &self,
+        text: &str,
+        tag: Option<&str>,
+        personas: Option<bool>,
+        limit: usize,
+    ) -> Result<Vec<Summary>> {
+        let is_wanted = |skill: &Summary| {
+            personas.is_none_or(|personas| skill.release.card.persona == personas)
+                && tag.is_none_or(|tag| {
+                    skill.release.card.tags.iter().any(|own| own.eq_ignore_ascii_case(tag))
+                })
         };
         let Some(text) = Some(text).filter(|text| !text.trim().is_empty()).or(tag) else {
-            return self.records.popular(limit as u32);
+            return self.records.popular(personas, limit as u32);
         };
         let mut found =
             Name::slug(text).map(|name| self.records.named(&name)).transpose()?.unwrap_or_default();
-        found.retain(has_tag);
+        found.retain(is_wanted);
         let exact: HashSet<Key> = found.iter().map(|skill| skill.key).collect();
         let fetch = |keys: &[Key]| {
             let others = self
                 .records
                 .with_keys(keys)?
                 .into_iter()
-                .filter(|skill| has_tag(skill) && !exact.contains(&skill.key));
+                .filter(|skill| is_wanted(skill) && !exact.contains(&skill.key));
             Ok(others.map(|skill| (skill.key, skill)).collect())
         };
         let ranked = search::rank(
@@ -244,7 +251,9 @@ impl Hub {
     /// so a name belongs to whoever published it first.
     pub fn well_known(&self) -> Result<(Value, Vec<Digest>)> {
         let (mut skills, mut taken) = (self.records.all()?, HashSet::new());
-        skills.retain(|skill| taken.insert(skill.release.card.name.clone()));
+        skills.retain(|skill| {
+            !skill.release.card.persona && taken.insert(skill.release.card.name.clone())
+        });
         let entry = |Summary { release: Release { card, digest, .. }, .. }: &Summary| json!({ "name": card.name, "description": card.description, "type": "archive", "url": blobs::file_name(*digest), "digest": digest });
         let index =
             json!({ "$schema": SCHEMA, "skills": skills.iter().map(entry).collect::<Vec<_>>() });

@@ -216,11 +216,11 @@ impl Records {
         self.summaries("WHERE latest IN (SELECT value FROM json_each(?))", [Json(keys)])
     }
 
-    pub fn popular(&self, limit: u32) -> Result<Vec<Summary>> {
-        self.summaries(
-            "WHERE latest IS NOT NULL ORDER BY installs DESC, skills.id LIMIT ?",
-            [limit],
-        )
+    /// `personas` chooses them alone, or skills alone.
+    pub fn popular(&self, personas: Option<bool>, limit: u32) -> Result<Vec<Summary>> {
+        let rest = "WHERE latest IS NOT NULL AND (?1 IS NULL OR ?1 = ifnull(release ->> '$.card.persona', 0))
+                    ORDER BY installs DESC, skills.id LIMIT ?2";
+        self.summaries(rest, params![personas, limit])
     }
 
     /// In the order of first publication.

@@ -9,6 +9,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::path::RelPath;
 use crate::base::text;
 use crate::skill::origin::Place;
+use crate::skill::persona::Persona;
 use crate::skill::validate::{self, Level};
 use crate::skill::{audit, limits};
 use crate::source::contents::Contents;
@@ -43,12 +44,20 @@ pub fn inspect(packed: &[u8]) -> Result<(Release, Stored)> {
     }
     let opened =
         Opened::new(Source::new(archive::unpack(packed)?, String::new(), Place::Registry))?;
-    let Some(skill) = opened.found.skills.iter().find(|skill| skill.folder.is_root()) else {
+    let Some(skill) = opened.found.skills.iter().find(|skill| skill.path().parent().is_root())
+    else {
         return Err(opened.found.skipped.first().map_or_else(
             || invalid("there is no SKILL.md at the top".into()),
             |broken| broken.to_error(),
         ));
     };
+    if !skill.folder.is_root() && opened.source.tree.list(&RelPath::default())?.len() > 1 {
+        return Err(invalid(format!(
+            "{} is a persona by itself, but came with other files",
+            skill.path()
+        ))
+        .hint("publish that file, not its folder"));
+    }
     let (tree, card) = (&*opened.source.tree, &skill.card);
     let (mut findings, mut texts) =
         (audit::skill(card, &skill.skill_md.bytes), validate::Files::new());
@@ -77,7 +86,7 @@ pub fn inspect(packed: &[u8]) -> Result<(Release, Stored)> {
         .hint("leave it out"));
     }
     // Skillbase's own packages describe themselves in skill.json, and may have no frontmatter.
-    let problems = if texts.keys().any(|path| path.as_str() == "skill.json") {
+    let problems = if card.persona || texts.keys().any(|path| path.as_str() == "skill.json") {
         Vec::new()
     } else {
         validate::validate(card.name.as_str(), &texts).problems
@@ -102,6 +111,9 @@ pub fn inspect(packed: &[u8]) -> Result<(Release, Stored)> {
         created_at: Timestamp::now(),
         findings: findings.len(),
     };
-    let skill_md = text::decode(&skill.skill_md.bytes)?.into_owned();
+    let skill_md = match card.persona {
+        true => Persona::read(card.entry.as_str(), &skill.skill_md.bytes)?.text(),
+        false => text::decode(&skill.skill_md.bytes)?.into_owned(),
+    };
     Ok((release, Stored { skill_md, files, findings: findings.iter().map(describe).collect() }))
 }

@@ -19,7 +19,11 @@ pub enum Kind {
     Text,
     /// A list of strings.
     Texts,
+    /// Comma-separated.
+    Words,
     Flag,
+    /// From 0 to this.
+    Number(f64),
     /// From the first to the second, inclusive.
     Whole(i64, i64),
     OneOf(&'static [&'static str]),
@@ -76,8 +80,9 @@ impl Param {
 
     fn schema(&self) -> Value {
         let mut schema = match self.kind {
-            Kind::Text => json!({ "type": "string" }),
+            Kind::Text | Kind::Words => json!({ "type": "string" }),
             Kind::Texts => json!({ "type": "array", "items": { "type": "string" } }),
+            Kind::Number(most) => json!({ "type": "number", "minimum": 0, "maximum": most }),
             Kind::Flag => json!({ "type": "boolean" }),
             Kind::Whole(least, UNBOUNDED) => json!({ "type": "integer", "minimum": least }),
             Kind::Whole(least, most) => {
@@ -114,6 +119,13 @@ impl Kind {
                         .unwrap_or_else(|| json!([text])),
                 )
             }
+            Self::Words if value.is_array() => {
+                Some(serde_json::from_value::<Vec<String>>(value).ok()?.join(",").into())
+            }
+            Self::Words => Self::Text.read(value),
+            Self::Number(most) => unquoted(value).filter(|value| {
+                value.as_f64().is_some_and(|number| (0.0..=most).contains(&number))
+            }),
             Self::Flag => unquoted(value).filter(Value::is_boolean),
             Self::Whole(least, most) => {
                 let whole =
@@ -131,6 +143,8 @@ impl Kind {
         match self {
             Self::Text => "a string".to_owned(),
             Self::Texts => "a list of strings".to_owned(),
+            Self::Words => "words separated by commas".to_owned(),
+            Self::Number(most) => format!("a number from 0 to {most}"),
             Self::Flag => "true or false".to_owned(),
             Self::Whole(least, UNBOUNDED) => format!("a whole number, {least} or more"),
             Self::Whole(least, most) => format!("a whole number from {least} to {most}"),

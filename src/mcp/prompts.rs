@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 use super::params::Kind::{Text, Whole};
 use super::params::{self, Param, optional, required};
 use super::{Session, Set, tools};
-use crate::base::error::Result;
+use crate::base::error::{Code, Error, Result};
 use crate::base::text;
-use crate::ops::docs;
+use crate::ops::{docs, persona};
+use crate::skill::library::Audience;
 
 pub struct Prompt {
     set: Set,
@@ -36,28 +37,60 @@ fn offered(session: &Session) -> impl Iterator<Item = &'static Prompt> {
     PROMPTS.iter().filter(|prompt| session.offers(prompt.set))
 }
 
-pub fn list(session: &Session) -> Vec<rmcp::model::Prompt> {
+/// The table's prompts, then one for each persona.
+pub fn list(session: &Session) -> Result<Vec<rmcp::model::Prompt>> {
     let describe = |prompt: &Prompt| {
         let arguments = prompt.params.iter().map(Param::prompt_argument).collect();
         rmcp::model::Prompt::new(prompt.name, Some(prompt.about), Some(arguments))
     };
-    offered(session).map(describe).collect()
+    let personas = session
+        .offers(Set::Personas)
+        .then(|| persona::list(&session.context, Audience::Model))
+        .transpose()?;
+    let personas = personas.into_iter().flat_map(|listed| listed.personas);
+    let personas = personas.map(|persona| {
+        rmcp::model::Prompt::new(persona.name.as_str(), Some(persona.description), None)
+    });
+    Ok(offered(session).map(describe).chain(personas).collect())
 }
 
-pub fn find(session: &Session, name: &str) -> Result<&'static Prompt, String> {
-    offered(session).find(|prompt| prompt.name == name).ok_or_else(|| {
-        format!("there is no prompt `{}`; see prompts/list", text::shorten(name, 80))
-    })
+pub fn get(
+    session: &Session,
+    name: &str,
+    mut given: Map<String, Value>,
+) -> Result<GetPromptResult> {
+    // A client's form sends the fields that were left blank too.
+    given.retain(|_, value| value != "");
+    let (text, about) = match offered(session).find(|prompt| prompt.name == name) {
+        Some(prompt) => (
+            (prompt.handler)(session, params::check(prompt.params, given)?)?,
+            prompt.about.to_owned(),
+        ),
+        None => take_on_persona(session, name)?,
+    };
+    Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)])
+        .with_description(about))
 }
 
-impl Prompt {
-    pub fn get(&self, session: &Session, mut given: Map<String, Value>) -> Result<GetPromptResult> {
-        // A client's form sends the fields that were left blank too.
-        given.retain(|_, value| value != "");
-        let text = (self.handler)(session, params::check(self.params, given)?)?;
-        let message = PromptMessage::new_text(Role::User, text);
-        Ok(GetPromptResult::new(vec![message]).with_description(self.about))
+fn take_on_persona(session: &Session, name: &str) -> Result<(String, String)> {
+    let info = persona::info(&session.context, name, Audience::Model);
+    if !session.offers(Set::Personas)
+        || info.as_ref().is_err_and(|error| error.code == Code::PersonaNotFound)
+    {
+        return Err(Error::new(
+            Code::InvalidArgument,
+            format!("there is no prompt `{}`; see prompts/list", text::shorten(name, 80)),
+        ));
     }
+    let info = info?;
+    let mut text = format!("From now on, act as {}:\n\n{}", info.package.name, info.character);
+    if !info.skills.is_empty() {
+        text += &format!(
+            "\n\nLoad these with skill_load as tasks need them: {}.",
+            text::some_of(&info.skills, 100)
+        );
+    }
+    Ok((text, info.package.description))
 }
 
 fn rag_with_citations(session: &Session, arguments: Value) -> Result<String> {

@@ -2,6 +2,7 @@
 //! nothing slow holds up a ping.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -31,6 +32,8 @@ struct Shared {
     /// The generation that the client last heard of.
     announced: Mutex<Option<Generation>>,
     listeners: Mutex<Vec<Listener>>,
+    /// Whether the client may know of a persona's prompt.
+    had_personas: AtomicBool,
 }
 
 /// Before 2026-07-28 every client hears of changes; since then, only one that subscribes.
@@ -40,12 +43,30 @@ enum Listener {
     Subscription(SubscriptionSink),
 }
 
+impl Listener {
+    async fn announce(&self, prompts_too: bool) {
+        // Sending fails only when the client has stopped listening.
+        let _sent = match self {
+            Self::Peer(peer) => {
+                peer.notify_tool_list_changed().await.is_ok()
+                    && prompts_too
+                    && peer.notify_prompt_list_changed().await.is_ok()
+            }
+            Self::Subscription(sink) => {
+                let _sent = sink.notify_tool_list_changed().await;
+                prompts_too && sink.notify_prompt_list_changed().await.is_ok()
+            }
+        };
+    }
+}
+
 impl Server {
     pub fn start(session: Session) -> Self {
-        let (approvals, announced, listeners) = Default::default();
+        let (approvals, announced, listeners, had_personas) = Default::default();
         let roots_due = (!session.context.workspace_is_named).into();
         let session = Mutex::new(Arc::new(session));
-        let shared = Arc::new(Shared { session, roots_due, approvals, announced, listeners });
+        let shared =
+            Arc::new(Shared { session, roots_due, approvals, announced, listeners, had_personas });
         tokio::spawn(watch(Arc::downgrade(&shared)));
         Self(shared)
     }
@@ -114,20 +135,22 @@ impl Shared {
         let working = tokio::task::spawn_blocking(move || {
             let changed_before = shared.has_changed();
             let done = work(&shared.session());
-            (done, changed_before || shared.session().take_change() && shared.has_changed())
+            let changed = changed_before || shared.session().take_change() && shared.has_changed();
+            (done, changed.then(|| shared.have_personas_changed()))
         });
-        let (done, changed) = working.await.map_err(Error::internal)?;
-        if changed {
+        let (done, changes) = working.await.map_err(Error::internal)?;
+        if let Some(prompts_too) = changes {
             let listeners = hold(&self.listeners).clone();
             for listener in listeners {
-                // Sending fails only when the client has stopped listening.
-                let _sent = match listener {
-                    Listener::Peer(peer) => peer.notify_tool_list_changed().await.is_ok(),
-                    Listener::Subscription(sink) => sink.notify_tool_list_changed().await.is_ok(),
-                };
+                listener.announce(prompts_too).await;
             }
         }
         done
+    }
+
+    fn have_personas_changed(&self) -> bool {
+        let has_some = self.session().context.library.personas().is_ok_and(|all| !all.is_empty());
+        self.had_personas.swap(has_some, Ordering::Relaxed) || has_some
     }
 
     /// Also finishes any change that a killed process left half done.
@@ -174,6 +197,7 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let mut capabilities = ServerCapabilities::builder()
             .enable_prompts()
+            .enable_prompts_list_changed()
             .enable_resources()
             .enable_tools()
             .enable_tool_list_changed();
@@ -216,7 +240,9 @@ impl ServerHandler for Server {
         &self,
         requested: &SubscriptionFilter,
     ) -> Option<SubscriptionFilter> {
-        Some(requested.intersection(&SubscriptionFilter::builder().tools_list_changed().build()))
+        Some(requested.intersection(
+            &SubscriptionFilter::builder().tools_list_changed().prompts_list_changed().build(),
+        ))
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
@@ -289,7 +315,12 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Answer<ListPromptsResult> {
-        Ok(ListPromptsResult::with_all_items(prompts::list(&self.0.session())))
+        let shared = self.0.clone();
+        let listed = self.0.run(move |session| {
+            shared.have_personas_changed();
+            prompts::list(session)
+        });
+        listed.await.map(ListPromptsResult::with_all_items).map_err(protocol_error)
     }
 
     async fn get_prompt(
@@ -297,10 +328,8 @@ impl ServerHandler for Server {
         request: GetPromptRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Answer<GetPromptResponse> {
-        let prompt = prompts::find(&self.0.session(), &request.name)
-            .map_err(|message| ErrorData::invalid_params(message, None))?;
         let arguments = request.arguments.unwrap_or_default();
-        let got = self.0.run(|session| prompt.get(session, arguments)).await;
+        let got = self.0.run(move |session| prompts::get(session, &request.name, arguments)).await;
         got.map(Into::into).map_err(protocol_error)
     }
 

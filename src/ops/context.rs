@@ -9,6 +9,7 @@ use crate::base::http::Http;
 use crate::base::progress::{Progress, Silent};
 use crate::base::settings::Settings;
 use crate::docs::Documents;
+use crate::memory::Memories;
 use crate::project;
 use crate::search::model::Models;
 use crate::search::{Corpus, Index};
@@ -66,6 +67,7 @@ pub struct Context {
     pub feedback: Feedback,
     pub catalogues: Catalogues,
     pub documents: Documents,
+    pub memories: Memories,
     pub specs: Tracker,
     pub spec_finder: Finder,
     pub spec_sources: Scanner,
@@ -82,12 +84,14 @@ impl Context {
         let project_store =
             project.iter().map(|root| Store::new(root.join(project::STORE), Scope::Project));
         let stores = project_store.chain([Store::new(dirs.data.clone(), Scope::Global)]).collect();
+        let documents = Documents::new(&dirs, &workspace);
         Ok(Self {
             global: setting.global,
             project,
             offline: setting.offline,
             interactive: setting.interactive,
-            documents: Documents::new(&dirs, &workspace),
+            memories: Memories::new(&dirs, &documents.workspace),
+            documents,
             spec_finder: Finder::new(&dirs.cache, &workspace),
             spec_sources: Scanner::default(),
             specs: Tracker::new(&env, &workspace),
@@ -135,7 +139,11 @@ impl Context {
 
     /// Every search index, with what it is derived from.
     pub fn indexes(&self) -> impl Iterator<Item = (&Index, &dyn Corpus)> {
-        self.library.indexes().chain([self.catalogues.index()]).chain(self.documents.index())
+        self.library
+            .indexes()
+            .chain([self.catalogues.index()])
+            .chain(self.documents.index())
+            .chain(self.memories.index())
     }
 
     pub fn config_file(&self) -> PathBuf {

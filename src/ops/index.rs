@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::persona::briefing;
 use super::{Context, native};
 use crate::base::error::Result;
 use crate::base::name::Name;
@@ -43,16 +44,25 @@ pub fn briefing(context: &Context, delivery: Delivery) -> Result<Briefing> {
 pub fn instructions(context: &Context, delivery: Delivery) -> Result<String> {
     let budget =
         if delivery.instructions > 0 { delivery } else { Delivery::default() }.instructions;
-    Ok(ranked(context, delivery, budget)?.render(budget))
+    fitted(context, delivery, budget)
 }
 
 pub fn load_description(context: &Context, delivery: Delivery) -> Result<String> {
     Ok(match delivery.description.checked_sub(LOAD_DESCRIPTION.len() + 1) {
         Some(budget) => {
-            format!("{LOAD_DESCRIPTION}\n{}", ranked(context, delivery, budget)?.render(budget))
+            format!("{LOAD_DESCRIPTION}\n{}", fitted(context, delivery, budget)?)
         }
         None => LOAD_DESCRIPTION.to_owned(),
     })
+}
+
+/// Personas may claim a third of the budget, and have whatever else the index leaves.
+fn fitted(context: &Context, delivery: Delivery, budget: usize) -> Result<String> {
+    let index = ranked(context, delivery, budget)?;
+    let personas = briefing::Briefing::of(context)?;
+    let index = index.render(budget - personas.render(budget).len().min(budget / 3));
+    let room = budget.saturating_sub(index.encode_utf16().count());
+    Ok(index + &personas.render(room))
 }
 
 /// Reads only the skills that could appear, so the cost does not grow with the library.

@@ -57,6 +57,10 @@ enum Mode {
 pub fn load(context: &Context, request: &Request) -> Result<Loaded> {
     let skill = context.library.find(request.name, Audience::Model)?;
     let card = skill.card();
+    if card.persona {
+        return Err(Error::new(Code::SkillNotFound, format!("`{}` is a persona", card.name))
+            .hint("call persona_load"));
+    }
     if !skill.enabled {
         return Err(Error::new(Code::SkillDisabled, format!("`{}` is disabled", card.name))
             .hint(format!("the user can run `spm enable {}`", card.name)));
@@ -68,11 +72,8 @@ pub fn load(context: &Context, request: &Request) -> Result<Loaded> {
         }
     };
     let whole = read(&skill, &file)?;
-    let pages = pages::pages(&whole, request.page_bytes);
-    let Some(&page) = request.page.checked_sub(1).and_then(|index| pages.get(index)) else {
-        let message = format!("{file} has {}, counted from 1", text::count(pages.len(), "page"));
-        return Err(Error::new(Code::InvalidArgument, message).hint("ask for one of those"));
-    };
+    let (page, pages) =
+        pages::nth(&whole, request.page_bytes, request.page).map_err(|error| error.about(&file))?;
 
     // Clients cut a whole result at about a ninth more than a page, so the lists are bounded.
     let mut room = request.page_bytes / 14;
@@ -98,7 +99,7 @@ pub fn load(context: &Context, request: &Request) -> Result<Loaded> {
         more_files: files.len() < bundled.len() || bundled.len() >= 99,
         files,
         page: request.page,
-        pages: pages.len(),
+        pages,
     };
     Ok(Loaded { metadata, file, text: page.to_owned() })
 }

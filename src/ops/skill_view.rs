@@ -23,6 +23,8 @@ pub struct SkillView {
     pub source: String,
     pub path: PathBuf,
     pub enabled: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub persona: bool,
     pub author: Option<String>,
     pub license: Option<String>,
     pub file_patterns: Vec<String>,
@@ -70,6 +72,7 @@ impl From<Installed> for SkillView {
             source: origin.to_string(),
             path: skill.folder,
             enabled: skill.enabled,
+            persona: card.persona,
             author: card.author,
             license: card.license,
             file_patterns: card.file_patterns,

@@ -161,6 +161,13 @@ impl Solver<'_> {
 
     /// A store holds one skill of each name, so two authors' namesakes cannot both be had.
     fn claim(&self, package: &Package, needed_by: &Name) -> Result<()> {
+        if package.name == *needed_by {
+            return Err(Error::new(
+                Code::NameTaken,
+                format!("`{needed_by}` needs a skill of its own name"),
+            )
+            .hint("install it under another name, with --as NAME"));
+        }
         let mut sources = self.sources.borrow_mut();
         let as_dependency = || Wanted::Package { package: package.to_string(), range: None };
         let source =
@@ -173,7 +180,9 @@ impl Solver<'_> {
         };
         let known: Vec<_> = named.iter().chain(self.problem.authors.get(&package.name)).collect();
         match known.first() {
-            Some(other) if !known.iter().any(|author| Some(*author) == package.author.as_ref()) => {
+            Some(other)
+                if package.author.as_ref().is_some_and(|author| !known.contains(&author)) =>
+            {
                 let message = format!(
                     "`{needed_by}` needs {package}, but that name is taken by {other}/{}",
                     package.name

@@ -1,4 +1,4 @@
-//! How much a text of a strict corpus must have in common with a query.
+//! How much a text must have in common with a query.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -12,6 +12,21 @@ const ENOUGH: f32 = 0.4;
 const ON_SUBJECT: f32 = 0.7;
 /// One shared word alone can lift the cosine of unrelated sentences to about a third.
 const CLOSE: f32 = 0.4;
+
+/// Every text is somebody's nearest neighbour. Below this cosine it is one only by default.
+const BY_DEFAULT: f32 = 0.05;
+/// Sentences on unrelated subjects, with no word in common, seldom reach this.
+const RELATED: f32 = 0.22;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Floor {
+    /// The best there is, however poor.
+    Any,
+    /// It shares a word with the query, or is on the same subject.
+    Related,
+    /// It holds much of the query, or is close to it in meaning.
+    Close,
+}
 
 /// The texts that hold enough of the query's terms.
 pub fn by_words(scores: &Scores, query: &str) -> Result<HashSet<Key>> {
@@ -48,8 +63,13 @@ pub fn by_words(scores: &Scores, query: &str) -> Result<HashSet<Key>> {
 
 /// The least cosine that shows a text to be related. The model reads English, and finds all text
 /// in another script alike.
-pub fn by_meaning(query: &str) -> f32 {
+pub fn by_meaning(floor: Floor, query: &str) -> f32 {
     let letters = || query.chars().filter(|c| c.is_alphabetic());
     let is_latin = letters().filter(char::is_ascii).count() * 5 > letters().count() * 4;
-    if is_latin { CLOSE } else { f32::INFINITY }
+    match floor {
+        Floor::Any => BY_DEFAULT,
+        _ if !is_latin => f32::INFINITY,
+        Floor::Related => RELATED,
+        Floor::Close => CLOSE,
+    }
 }

@@ -23,9 +23,10 @@ use serde::{Deserialize, Serialize};
 use crate::base::error::Result;
 use crate::base::progress::Progress;
 pub use analyze::terms;
+pub use floor::Floor;
 use model::Models;
 pub use overlap::Overlap;
-pub use rank::{Query, Ranked, rank};
+pub use rank::{Query, Ranked, rank, rank_above};
 use text_index::TextIndex;
 use vector_index::VectorIndex;
 
@@ -74,12 +75,6 @@ pub trait Corpus {
     /// What the model reads of an entry.
     fn gist(&self, entry: Entry) -> String {
         format!("{}\n{}", entry.head, entry.body)
-    }
-
-    /// Whether a weak match is worse than none. If so, a text must hold much of the query, or be
-    /// close to it in meaning.
-    fn is_strict(&self) -> bool {
-        false
     }
 }
 
@@ -135,6 +130,13 @@ impl Index {
         }
     }
 
+    /// Takes what the corpus has lost out of the index's files, and embeds nothing.
+    pub fn expunge(&self, corpus: &dyn Corpus, models: &Models) -> Result<()> {
+        self.text.expunge(corpus)?;
+        // A model that cannot be loaded is as good as none here.
+        self.vectors.expunge(corpus, models.get().ok().flatten().as_deref())
+    }
+
     /// Builds the keyword index anew. Sound vectors are kept: they are slow to make, and damage
     /// to them is noticed on opening.
     pub fn rebuild(
@@ -150,11 +152,5 @@ impl Index {
 
 /// The instruction set that vector search uses on this processor.
 pub fn kernel_name() -> &'static str {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") {
-        return "avx512";
-    } else if is_x86_feature_detected!("avx2") {
-        return "avx2";
-    }
-    if cfg!(target_arch = "aarch64") { "neon" } else { "scalar" }
+    vectors::kernel_name()
 }

@@ -11,13 +11,16 @@ impl Overlap {
         Self(terms(query).split_whitespace().map(str::to_owned).collect())
     }
 
-    /// From 0 to 1: the share of the query's terms that a text holds. Its title counts for more.
+    /// From 0 to 1: how many of the query's terms a text holds.
+    pub fn share(&self, text: &str) -> f32 {
+        let own = terms(text);
+        let held: HashSet<_> =
+            own.split_whitespace().filter(|term| self.0.contains(*term)).collect();
+        held.len() as f32 / self.0.len().max(1) as f32
+    }
+
+    /// As [`Self::share`], but terms in the title count for more.
     pub fn of(&self, title: &str, text: &str) -> f32 {
-        let held = |text: &str| {
-            let own = terms(text);
-            self.0.iter().filter(|term| own.split_whitespace().any(|own| own == *term)).count()
-        };
-        (held(title) + 3 * held(&format!("{title} {text}"))) as f32
-            / (4 * self.0.len().max(1)) as f32
+        0.25 * self.share(title) + 0.75 * self.share(&format!("{title} {text}"))
     }
 }

@@ -7,14 +7,12 @@ use super::bm25::{self, Scores};
 use super::fusion::{Fusion, Side};
 use super::model::{DIMENSIONS, Model, Models};
 use super::vectors::VectorSet;
-use super::{Corpus, Hit, Index, Key, Mode, floor};
+use super::{Corpus, Floor, Hit, Index, Key, Mode, floor};
 use crate::base::error::{Code, Error, Result};
 
 const LONGEST_QUERY: usize = 20_000;
 /// How many texts each side puts forward for fusion, at the least.
 const POOL: usize = 40;
-/// Every text is somebody's nearest neighbour. Below this cosine it is one only by default.
-const UNRELATED_BELOW: f32 = 0.05;
 
 /// The model reads only the start of a text, so a long query is read in pieces of this many bytes.
 const WINDOW: usize = 700;
@@ -56,11 +54,22 @@ pub fn rank<T>(
     indexes: &[(&Index, &dyn Corpus)],
     models: &Models,
     query: &Query,
+    fetch: impl FnMut(&[Key]) -> Result<HashMap<Key, T>>,
+) -> Result<Ranked<T>> {
+    rank_above(Floor::Any, indexes, models, query, fetch)
+}
+
+/// As [`rank`], for where a weak match is worse than none.
+pub fn rank_above<T>(
+    floor: Floor,
+    indexes: &[(&Index, &dyn Corpus)],
+    models: &Models,
+    query: &Query,
     mut fetch: impl FnMut(&[Key]) -> Result<HashMap<Key, T>>,
 ) -> Result<Ranked<T>> {
     Query::check(query.text)?;
     let mut ranked = Ranked { results: Vec::new(), mode: Mode::Keyword, pending: 0, notice: None };
-    let meaning = match Meaning::of(indexes, models, query, &mut ranked.pending) {
+    let meaning = match Meaning::of(floor, indexes, models, query, &mut ranked.pending) {
         Err(error) if query.mode == Mode::Hybrid => {
             ranked.notice = Some(format!("only keywords were used: {error}"));
             None
@@ -71,7 +80,7 @@ pub fn rank<T>(
     let snapshots =
         by_words.map(|(index, corpus)| index.text.current(*corpus)).collect::<Result<Vec<_>>>()?;
     let mut scores = bm25::score(&snapshots, query.text)?;
-    if is_strict(indexes) {
+    if floor == Floor::Close {
         scores.keep_only(&floor::by_words(&scores, query.text)?);
     }
     if meaning.is_some() {
@@ -99,10 +108,6 @@ pub fn rank<T>(
     ranked.results.sort_by(|a, b| b.1.total_cmp(&a.1));
     ranked.results.truncate(query.limit);
     Ok(ranked)
-}
-
-fn is_strict(indexes: &[(&Index, &dyn Corpus)]) -> bool {
-    indexes.iter().any(|(_, corpus)| corpus.is_strict())
 }
 
 fn by_keyword(scores: &Scores, depth: usize) -> Vec<Hit> {
@@ -137,6 +142,7 @@ struct Meaning {
 impl Meaning {
     /// `None` if the search is to go by keywords.
     fn of(
+        floor: Floor,
         indexes: &[(&Index, &dyn Corpus)],
         models: &Models,
         query: &Query,
@@ -164,8 +170,7 @@ impl Meaning {
         if *pending * 9 > sets.iter().map(|set| set.len()).sum() {
             return Ok(None);
         }
-        let least =
-            if is_strict(indexes) { floor::by_meaning(query.text) } else { UNRELATED_BELOW };
+        let least = floor::by_meaning(floor, query.text);
         Ok(Some(Self { query: embed_query(&model, query.text)?, sets, least }))
     }
 

@@ -66,6 +66,27 @@ impl TextIndex {
         folder.build_anew(corpus, corpus.generation()?).map(drop)
     }
 
+    /// A deleted text's words stay in its segment until that is rewritten.
+    pub fn expunge(&self, corpus: &dyn Corpus) -> Result<()> {
+        let Some(folder) = self.folder.as_ref().filter(|it| it.0.exists()) else { return Ok(()) };
+        folder.snapshot(corpus, corpus.generation()?)?;
+        let _lock = folder.lock()?;
+        let index = Index::open_in_dir(&folder.0)?;
+        let mut writer: IndexWriter = index
+            .writer_with_options(IndexWriterOptions::builder().num_merge_threads(1).build())?;
+        let holed: Vec<_> = index
+            .searchable_segment_metas()?
+            .iter()
+            .filter(|meta| meta.has_deletes())
+            .map(|meta| meta.id())
+            .collect();
+        if !holed.is_empty() {
+            writer.merge(&holed).wait()?;
+        }
+        writer.garbage_collect_files().wait()?;
+        Ok(writer.wait_merging_threads()?)
+    }
+
     pub fn check(&self) -> Result<()> {
         let Some(folder) = self.folder.as_ref().filter(|it| it.0.exists()) else { return Ok(()) };
         let _lock = folder.lock()?;

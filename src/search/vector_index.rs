@@ -52,6 +52,24 @@ impl VectorIndex {
         self.catch_up(corpus, model, None, progress)
     }
 
+    /// Without the model that made them, vectors cannot be opened, so all of them go.
+    pub fn expunge(&self, corpus: &dyn Corpus, model: Option<&Model>) -> Result<()> {
+        if !self.folder.exists() {
+            return Ok(());
+        }
+        // A process that is embedding would hold this up for long, and drops the rest itself.
+        let Some(_lock) = FileLock::try_acquire(&self.folder.with_extension("lock"))? else {
+            return Ok(());
+        };
+        let Some(model) = model else { return Ok(fs_err::remove_dir_all(&self.folder)?) };
+        let set = VectorSet::open(&self.folder, DIMENSIONS, model.id());
+        let mut removed: HashSet<Key> = set.keys().collect();
+        for key in corpus.keys()? {
+            removed.remove(&key);
+        }
+        set.update(&[], &removed, None).map(drop)
+    }
+
     /// `hurried_since` is when a search began to wait, or `None` to take as long as it takes.
     fn catch_up(
         &self,

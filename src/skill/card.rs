@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::frontmatter::{self, Frontmatter, fault};
+use super::persona::{self, Persona};
 use super::yaml::Node;
 use super::{limits, listing};
 use crate::base::error::{Code, Error, IfFound, Result};
@@ -41,6 +42,9 @@ pub struct Card {
     pub dependencies: BTreeMap<String, String>,
     /// Set by `disable-model-invocation`: the model is not told of the skill.
     pub user_only: bool,
+    /// A persona is packaged as a skill is, and its skills are its dependencies.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub persona: bool,
     pub entry: RelPath,
     pub compact_entry: Option<RelPath>,
     pub tokens: usize,
@@ -72,6 +76,9 @@ pub struct Sources<'a> {
 impl Card {
     /// Reads leniently: what breaks the format but leaves the skill usable is a warning.
     pub fn read(sources: Sources) -> Result<(Self, Vec<String>)> {
+        if persona::is_file(sources.entry.as_str()) {
+            return Self::of_persona(sources);
+        }
         let text = text::decode(sources.skill_md)?;
         let mut warnings = Vec::new();
         let json = sources.skill_json.map(read_json).transpose().unwrap_or_else(|cause| {
@@ -85,7 +92,6 @@ impl Card {
             None => return Err(fault(1, "there is no frontmatter")),
         };
         warnings.append(&mut frontmatter.warnings);
-        let fields = Fields::new(&frontmatter.fields, &json);
 
         let description = match frontmatter.fields.get("description").or(json.get("description")) {
             Some(Node::List(_) | Node::Map(_)) => {
@@ -101,34 +107,46 @@ impl Card {
         let name = name(written, sources.folder_name, &mut warnings)
             .ok_or_else(|| fault(frontmatter.line_of("name"), "`name` has no letter or digit"))?;
 
-        let card = Self {
-            name,
-            description: description.to_owned(),
-            version: fields.text("version"),
-            author: fields
-                .all("author")
-                .find_map(|a| a.get("name").unwrap_or(a).text().map(one_line)),
-            license: fields.text("license"),
-            trigger: fields.trigger(),
-            tags: fields.list(&["tags"], ","),
-            file_patterns: fields.list(&["file_patterns", "paths"], ","),
-            priority: fields.priority(&mut warnings),
-            works_with: fields.works_with(),
-            permissions: fields.list(&["permissions", "allowed-tools"], ", \n"),
-            dependencies: fields.dependencies(),
-            user_only: fields.text("disable-model-invocation").is_some_and(|value| {
-                ["true", "yes", "on", "1"].iter().any(|yes| value.eq_ignore_ascii_case(yes))
-            }),
-            entry: sources.entry,
-            compact_entry: fields.text("compact_entry").as_deref().and_then(RelPath::new),
-            tokens: text::tokens(&text),
-        };
+        let fields = Fields::new(&frontmatter.fields, &json);
+        let card = fields.card(name, description, sources.entry, &text, &mut warnings);
         Ok((card, warnings))
     }
 
-    /// Reads the skill in a folder on disk.
+    fn of_persona(
+        Sources { folder_name, entry, skill_md, .. }: Sources,
+    ) -> Result<(Self, Vec<String>)> {
+        let persona = Persona::read(entry.as_str(), skill_md)?;
+        let (mut warnings, own) =
+            (persona.warnings.clone(), |key| persona.fields.get(key).and_then(Node::text));
+        let unnamed = entry.as_str().strip_suffix(persona::JSON_ENDING).unwrap_or(folder_name);
+        let name = own("name").and_then(Name::slug).or_else(|| Name::slug(unnamed));
+        let name = name.ok_or_else(|| Error::new(Code::InvalidPersona, "it has no `name`"))?;
+        let description = own("description").map_or_else(|| persona.opening(), str::to_owned);
+        let fields =
+            Fields::new(&persona.fields, persona.fields.get("skillbase").unwrap_or(&Node::Null));
+        let card = fields.card(name, &description, entry, &persona.text(), &mut warnings);
+        Ok((
+            Self {
+                persona: true,
+                user_only: true,
+                file_patterns: Vec::new(),
+                dependencies: persona.skills,
+                ..card
+            },
+            warnings,
+        ))
+    }
+
+    pub fn noun(&self) -> &'static str {
+        if self.persona { "persona" } else { "skill" }
+    }
+
+    /// Reads the skill or persona in a folder on disk.
     pub fn read_folder(folder: &Path) -> Result<(Self, Vec<String>)> {
-        let entry = listing::paths(folder, 1)?.into_iter().find(|path| is_entry(path.as_str()));
+        let paths = listing::paths(folder, 1)?;
+        let find =
+            |is_it: fn(&str) -> bool| paths.iter().find(|path| is_it(path.as_str())).cloned();
+        let entry = find(is_entry).or_else(|| find(persona::is_file));
         let entry =
             entry.ok_or_else(|| Error::new(Code::InvalidSkill, "the folder has no SKILL.md"))?;
         if fs_err::metadata(entry.under(folder))?.len() > limits::SKILL_MD_BYTES {
@@ -199,6 +217,39 @@ impl<'a> Fields<'a> {
         // Skillbase groups some of the fields.
         let with_groups = |root: &'a Node| [Some(root), root.get("trigger"), root.get("security")];
         Self(roots.into_iter().flatten().flat_map(with_groups).flatten().collect())
+    }
+
+    fn card(
+        &self,
+        name: Name,
+        description: &str,
+        entry: RelPath,
+        text: &str,
+        warnings: &mut Vec<String>,
+    ) -> Card {
+        Card {
+            name,
+            description: description.to_owned(),
+            version: self.text("version"),
+            author: self
+                .all("author")
+                .find_map(|a| a.get("name").unwrap_or(a).text().map(one_line)),
+            license: self.text("license"),
+            trigger: self.trigger(),
+            tags: self.list(&["tags"], ","),
+            file_patterns: self.list(&["file_patterns", "paths"], ","),
+            priority: self.priority(warnings),
+            works_with: self.works_with(),
+            permissions: self.list(&["permissions", "allowed-tools"], ", \n"),
+            dependencies: self.dependencies(),
+            user_only: self.text("disable-model-invocation").is_some_and(|value| {
+                ["true", "yes", "on", "1"].iter().any(|yes| value.eq_ignore_ascii_case(yes))
+            }),
+            persona: false,
+            entry,
+            compact_entry: self.text("compact_entry").as_deref().and_then(RelPath::new),
+            tokens: text::tokens(text),
+        }
     }
 
     fn all(&self, key: &str) -> impl Iterator<Item = &'a Node> {

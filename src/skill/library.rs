@@ -97,10 +97,21 @@ impl Library {
 
     /// Every skill that is not hidden by another, by name.
     pub fn all(&self) -> Result<Vec<Installed>> {
-        let mut skills = self.stores().map(Store::all).collect::<Result<Vec<_>>>()?.concat();
-        skills.sort_by(|a, b| a.name().cmp(b.name()));
-        skills.dedup_by(|later, first| later.name() == first.name());
+        let mut skills = self.unhidden(Store::all)?;
+        skills.retain(|skill| !skill.card().persona);
         Ok(skills)
+    }
+
+    pub fn personas(&self) -> Result<Vec<Installed>> {
+        self.unhidden(Store::personas)
+    }
+
+    fn unhidden(&self, read: fn(&Store) -> Result<Vec<Installed>>) -> Result<Vec<Installed>> {
+        let mut all: Vec<_> =
+            self.stores().map(read).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        all.sort_by(|a, b| a.name().cmp(b.name()));
+        all.dedup_by(|later, first| later.name() == first.name());
+        Ok(all)
     }
 
     /// The first skills that a model is told of, by scope, priority and name.

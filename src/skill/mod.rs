@@ -15,6 +15,7 @@ pub mod listing;
 pub mod origin;
 pub mod pages;
 pub mod patterns;
+pub mod persona;
 pub mod store;
 pub mod trigger;
 pub mod validate;

@@ -6,6 +6,7 @@ use crate::base::error::Result;
 use crate::base::path::RelPath;
 use crate::skill::limits::{self, FILE_BYTES, FOLDER_DEPTH, SKILL_BYTES, SKILL_FILES};
 use crate::skill::listing::{FileState, Listing};
+use crate::skill::persona;
 
 #[derive(Default)]
 pub struct Contents {
@@ -20,7 +21,16 @@ impl Contents {
     /// Reads no file, so an oversized folder is refused at once.
     pub fn of(tree: &dyn Tree, folder: &RelPath) -> Result<Self> {
         let mut contents = Self::default();
-        contents.add_folder(tree, &RelPath::default(), &mut vec![folder.clone()])?;
+        let alone = persona::is_file(folder.file_name())
+            .then(|| tree::follow(tree, folder))
+            .transpose()?
+            .flatten();
+        match alone.filter(|(_, kind)| *kind == Kind::File) {
+            Some((file, _)) => {
+                contents.add_file(tree, folder.below(&folder.parent()).unwrap_or_default(), file)?
+            }
+            None => contents.add_folder(tree, &RelPath::default(), &mut vec![folder.clone()])?,
+        }
         Ok(contents)
     }
 

@@ -1,4 +1,4 @@
-//! Finds every skill in a source. Walking the whole tree covers every layout, and plugin
+//! Finds every skill and persona in a source. Walking the whole tree covers every layout, and plugin
 //! manifests often leave skills out, so they are not consulted.
 
 use std::sync::Arc;
@@ -13,13 +13,14 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
 use crate::skill::card::{self, Card, SKILL_JSON, Sources};
-use crate::skill::limits;
+use crate::skill::{limits, persona};
 
 /// Skills in these are somebody's dependencies, not the source's own.
 const FOREIGN: [&str; 3] = ["node_modules", ".venv", ".spm"];
 
 pub struct Candidate {
     pub card: Card,
+    /// For a persona that is one file, the file.
     pub folder: RelPath,
     pub warnings: Vec<String>,
     /// Kept so that the bytes installed are the bytes that the card was read from.
@@ -43,9 +44,27 @@ pub struct Discovery {
     pub skipped: Vec<Skipped>,
 }
 
+impl Discovery {
+    /// Keeps the skills or the personas.
+    pub fn only(mut self, personas: bool) -> Self {
+        self.skills.retain(|found| found.card.persona == personas);
+        self.skipped.retain(|skipped| persona::is_file(skipped.path.file_name()) == personas);
+        self
+    }
+
+    pub fn has_skills(&self) -> bool {
+        self.skills.iter().any(|found| !found.card.persona)
+            || self.skipped.iter().any(|skipped| !persona::is_file(skipped.path.file_name()))
+    }
+}
+
 impl Candidate {
     pub fn path(&self) -> RelPath {
-        self.folder.join(&self.card.entry)
+        if self.folder.file_name() == self.card.entry.as_str() {
+            self.folder.clone()
+        } else {
+            self.folder.join(&self.card.entry)
+        }
     }
 
     /// Whether `typed` is this skill's folder, by name or by path.
@@ -60,7 +79,14 @@ impl Candidate {
         let copy = parts.iter().any(|part| part.starts_with('.') || *part == "docs");
         let version = self.card.version.as_deref().and_then(range::version);
         let outside_skills = parts.first().is_some_and(|first| *first != "skills");
-        (outside_skills, copy, parts.len(), std::cmp::Reverse(version), self.folder.clone())
+        (
+            self.card.persona,
+            outside_skills,
+            copy,
+            parts.len(),
+            std::cmp::Reverse(version),
+            self.folder.clone(),
+        )
     }
 }
 
@@ -92,6 +118,8 @@ struct Located {
     path: RelPath,
     skill_md: RelPath,
     skill_json: Option<RelPath>,
+    /// Whether the package is this file alone, and not its folder.
+    is_alone: bool,
 }
 
 pub fn discover(source: &Source) -> Result<Discovery> {
@@ -116,7 +144,18 @@ pub fn discover(source: &Source) -> Result<Discovery> {
 
 fn locate(source: &Source, skipped: &mut Vec<Skipped>) -> Result<Vec<Located>> {
     let tree = &*source.tree;
-    let Some((start, Kind::Folder)) = tree::follow(tree, &source.start)? else {
+    let start = tree::follow(tree, &source.start)?;
+    if let Some((file, Kind::File)) = start.clone()
+        && persona::is_file(source.start.file_name())
+    {
+        return Ok(vec![Located {
+            path: source.start.clone(),
+            skill_md: file,
+            skill_json: None,
+            is_alone: true,
+        }]);
+    }
+    let Some((start, Kind::Folder)) = start else {
         let message = format!("{} has no folder {}", source.root, source.start);
         return Err(Error::new(Code::InvalidSource, message)
             .hint("leave the path out and add --list to see the source's skills"));
@@ -145,13 +184,30 @@ fn locate(source: &Source, skipped: &mut Vec<Skipped>) -> Result<Vec<Located>> {
             let json = files().find(|(path, _)| path.file_name() == SKILL_JSON);
             let skill_json = json.map(|json| file_behind(tree, json)).transpose()?.flatten();
             match file_behind(tree, entry)? {
-                Some(skill_md) => {
-                    located.push(Located { path: path.clone(), skill_md, skill_json })
-                }
+                Some(skill_md) => located.push(Located {
+                    path: path.clone(),
+                    skill_md,
+                    skill_json,
+                    is_alone: false,
+                }),
                 None => {
                     let cause = "it is not a file, or a link to a file inside the source";
                     skipped.push(Skipped::new(path.clone(), Error::new(Code::InvalidSkill, cause)));
                 }
+            }
+        } else {
+            for (path, _) in files()
+                .filter(|(path, kind)| *kind == Kind::File && persona::is_file(path.file_name()))
+            {
+                // Beside an agent's SOUL.md lie its private notes, which are no part of a persona.
+                let is_workspace = files().any(|(other, _)| other.file_name() == "AGENTS.md");
+                let is_alone = persona::is_json(path.file_name()) || is_workspace;
+                located.push(Located {
+                    path: path.clone(),
+                    skill_md: path.clone(),
+                    skill_json: None,
+                    is_alone,
+                });
             }
         }
         for (link, _) in children
@@ -189,5 +245,10 @@ fn read(source: &Source, skill: &Located) -> Result<Candidate> {
         skill_md: &skill_md.bytes,
         skill_json: skill_json.as_ref().map(|file| &file.bytes[..]),
     })?;
-    Ok(Candidate { card, folder, warnings, skill_md })
+    Ok(Candidate {
+        card,
+        folder: if skill.is_alone { skill.path.clone() } else { folder },
+        warnings,
+        skill_md,
+    })
 }

@@ -26,8 +26,8 @@ use crate::base::http::{Http, without_credentials};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
 use crate::base::progress::Progress;
-use crate::skill::card;
 use crate::skill::origin::{Origin, Place};
+use crate::skill::{card, persona};
 use git::{Blobs, GitSource, Repository};
 use remote::Endpoint;
 use remote::well_known::WellKnown;
@@ -65,11 +65,20 @@ impl Source {
         Self::new(InMemory::embedded(&STARTER), String::new(), place)
     }
 
-    /// A folder, the SKILL.md in one, an archive, or a folder in an archive.
+    /// A folder, the SKILL.md in one, a persona's file, an archive, or a folder in an archive.
     pub fn local(path: &Path) -> Result<Self> {
         let is_archive =
             |file: &&Path| archive::is_named(&file.to_string_lossy()) && file.is_file();
-        let Some(file) = path.ancestors().find(is_archive) else { return Self::folder(path) };
+        let Some(file) = path.ancestors().find(is_archive) else {
+            let name = path.file_name().and_then(|name| RelPath::new(name.to_str()?));
+            return match name
+                .filter(|name| persona::is_file(name.as_str()) && path.is_file())
+                .zip(path.parent())
+            {
+                Some((name, folder)) => Ok(Self::folder(folder)?.starting_at(name)),
+                None => Self::folder(path),
+            };
+        };
         let tree = archive::open(file).map_err(|error| error.about(file.display()))?;
         let name =
             archive::stem(&file.file_name().unwrap_or_default().to_string_lossy()).to_owned();
@@ -88,8 +97,8 @@ impl Source {
             file if archive::is_named(file) => {
                 (archive::unpack(&endpoint.fetch(url, None)?)?, archive::stem(file))
             }
-            file if card::is_entry(file) => (
-                InMemory::skill_md(endpoint.fetch(url, None)?),
+            file if card::is_entry(file) || persona::is_file(file) => (
+                InMemory::single(file, endpoint.fetch(url, None)?),
                 segments.next().unwrap_or_default(),
             ),
             _ => (WellKnown::new(endpoint).site(names)?, ""),

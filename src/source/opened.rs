@@ -67,7 +67,11 @@ impl Opened {
         let is_below = |found: &Fetched| {
             folder.is_none_or(|folder| found.skill.folder.below(folder).is_some())
         };
-        let only = || skills.first().filter(|_| skills.len() == 1 && folder.is_none());
+        // A persona that is one file has no folder of its own.
+        let is_anywhere = |only: &&Arc<Candidate>| {
+            folder.is_none_or(|folder| folder.is_root() && only.card.persona)
+        };
+        let only = || skills.first().filter(|_| skills.len() == 1).filter(is_anywhere);
         let fetched = |skill| Fetched::new(&self.source, skill);
         exact
             .map(fetched)

@@ -13,7 +13,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
 use crate::base::text;
-use crate::skill::card;
+use crate::skill::{card, persona};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Reference {
@@ -142,20 +142,27 @@ fn split(text: &str, separator: char) -> (&str, Option<&str>) {
 fn is_path(text: &str) -> bool {
     let drive =
         matches!(text.as_bytes(), [letter, b':', b'\\' | b'/', ..] if letter.is_ascii_alphabetic());
-    drive || text.starts_with(['.', '/', '\\', '~']) || card::is_entry(text)
+    drive
+        || text.starts_with(['.', '/', '\\', '~'])
+        || card::is_entry(text)
+        || persona::is_file(text) && !text.contains('/')
 }
 
 /// Whether an address is plainly not that of a repository, or of a page in one.
 fn is_download(url: &Url) -> bool {
     let parts: Vec<_> = url.path().split('/').filter(|part| !part.is_empty()).collect();
-    let is_file = parts.last().is_some_and(|last| archive::is_named(last) || card::is_entry(last));
+    let is_file = parts.last().is_some_and(|last| archive::is_named(last) || is_main_file(last));
     let is_repository = is_forge(url)
         && (parts.len() <= 2
-            || !parts.contains(&"raw") && parts.last().is_some_and(|last| card::is_entry(last)));
+            || !parts.contains(&"raw") && parts.last().is_some_and(|last| is_main_file(last)));
     matches!(url.scheme(), "http" | "https")
         && (parts.is_empty()
             || parts.contains(&".well-known")
             || is_file && !is_repository && page(&parts).is_none())
+}
+
+fn is_main_file(name: &str) -> bool {
+    card::is_entry(name) || persona::is_file(name)
 }
 
 pub fn is_forge(url: &Url) -> bool {

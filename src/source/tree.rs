@@ -197,9 +197,8 @@ impl InMemory {
         Self(outline)
     }
 
-    /// A skill of one file.
-    pub fn skill_md(bytes: Vec<u8>) -> Self {
-        RelPath::new("SKILL.md").zip(Some(File { bytes, executable: false })).into_iter().collect()
+    pub fn single(name: &str, bytes: Vec<u8>) -> Self {
+        RelPath::new(name).zip(Some(File { bytes, executable: false })).into_iter().collect()
     }
 
     pub fn into_entries(self) -> impl Iterator<Item = (RelPath, Kind, File)> {

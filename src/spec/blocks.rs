@@ -81,7 +81,7 @@ impl Finder {
         query: &Query,
         keep: impl Fn(&Block) -> bool,
     ) -> Result<Ranked<usize>> {
-        search::rank(&[(&self.index, blocks)], models, query, |keys| {
+        search::rank_above(search::Floor::Close, &[(&self.index, blocks)], models, query, |keys| {
             let found = keys.iter().filter_map(|key| Some((*key, *blocks.by_key.get(key)?)));
             Ok(found.filter(|&(_, position)| keep(&blocks.list[position])).collect())
         })
@@ -245,9 +245,5 @@ impl Corpus for Blocks {
             head: block.title.clone(),
             body: format!("{}\n{}", block.text, block.label()),
         }))
-    }
-
-    fn is_strict(&self) -> bool {
-        true
     }
 }

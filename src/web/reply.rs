@@ -22,6 +22,7 @@ pub fn status(error: &Error) -> StatusCode {
         | Code::LimitExceeded
         | Code::OverrideRefused
         | Code::InvalidArchive
+        | Code::InvalidPersona
         | Code::InvalidSkill
         | Code::InvalidSource
         | Code::HiddenText

@@ -8,7 +8,7 @@ use crate::support::{User, write};
 fn settings_have_defaults_and_reading_creates_nothing() {
     let user = User::new();
     assert_eq!(user.text(&["config", "get", "install.approval"]), "ask\n");
-    assert_eq!(user.json(&["config", "list"])["settings"][1]["value"], 10_000);
+    assert_eq!(user.json(&["config", "list"])["settings"][2]["value"], 10_000);
     assert!(!user.home.join("spm").exists());
 }
 

@@ -23,10 +23,12 @@ mod install;
 mod layers;
 #[cfg(unix)]
 mod link;
+mod memory;
 mod migrate;
 mod model;
 #[cfg(unix)]
 mod native;
+mod personas;
 mod projects;
 mod reading;
 mod registries;

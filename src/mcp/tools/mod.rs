@@ -1,5 +1,7 @@
 //! The tools. Each is one handler and one row in its set's table.
 
+mod memory;
+mod personas;
 mod search;
 mod skills;
 mod spec_insight;
@@ -18,8 +20,13 @@ use crate::base::text;
 
 pub use search::TOKEN_LIMIT;
 
-const TABLES: &[(Set, &[Tool])] =
-    &[(Set::Skills, skills::TOOLS), (Set::Specs, specs::TOOLS), (Set::Search, search::TOOLS)];
+const TABLES: &[(Set, &[Tool])] = &[
+    (Set::Skills, skills::TOOLS),
+    (Set::Specs, specs::TOOLS),
+    (Set::Search, search::TOOLS),
+    (Set::Personas, personas::TOOLS),
+    (Set::Memory, memory::TOOLS),
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +34,8 @@ pub enum Set {
     Skills,
     Specs,
     Search,
+    Personas,
+    Memory,
     All,
 }
 
@@ -37,8 +46,9 @@ impl std::fmt::Display for Set {
 }
 
 impl Set {
+    /// Personas are listed only once there is one.
     pub(super) fn is_default(self) -> bool {
-        matches!(self, Self::Skills | Self::Specs | Self::Search)
+        matches!(self, Self::Skills | Self::Specs | Self::Search | Self::Personas)
     }
 }
 
@@ -91,7 +101,12 @@ fn offered(session: &Session) -> impl Iterator<Item = &'static Tool> {
 }
 
 pub fn list(session: &Session) -> Vec<rmcp::model::Tool> {
-    offered(session).map(|tool| tool.describe(session)).collect()
+    let has_personas = || session.context.library.personas().is_ok_and(|all| !all.is_empty());
+    let is_listed = |set| {
+        session.offers(set) && (set != Set::Personas || !session.sets.is_empty() || has_personas())
+    };
+    let tools = TABLES.iter().filter(|(set, _)| is_listed(*set)).flat_map(|(_, tools)| *tools);
+    tools.map(|tool| tool.describe(session)).collect()
 }
 
 pub fn find(session: &Session, name: &str) -> Result<&'static Tool, String> {
@@ -112,7 +127,7 @@ impl Tool {
 
     /// Whether the tool is of no use in the wrong folder. Skills are mostly the user's own.
     pub fn needs_workspace(&self) -> bool {
-        !skills::TOOLS.iter().any(|tool| tool.name == self.name)
+        !skills::TOOLS.iter().chain(personas::TOOLS).any(|tool| tool.name == self.name)
     }
 
     pub fn may_ask(&self) -> bool {

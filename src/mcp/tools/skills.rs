@@ -170,6 +170,16 @@ fn feedback(session: &Session, arguments: Arguments) -> Result<Reply> {
 }
 
 fn install(session: &Session, arguments: Arguments) -> Result<Reply> {
+    install_with_approval(session, arguments, "install", |offer| Ok(offer.of_skills()))
+}
+
+/// `command` is the one with which a person would do the same.
+pub(super) fn install_with_approval(
+    session: &Session,
+    arguments: Arguments,
+    command: &str,
+    narrow: fn(Offer) -> Result<Offer>,
+) -> Result<Reply> {
     #[derive(Deserialize)]
     struct Call {
         name: String,
@@ -179,8 +189,12 @@ fn install(session: &Session, arguments: Arguments) -> Result<Reply> {
     let resolver = context.resolver()?;
     let version = call.version.as_deref().filter(|version| !version.trim().is_empty());
     let (offer, typed) = Offer::for_model(context, &resolver, call.name.trim(), version)?;
-    let mut plan =
-        Plan::add(context, &resolver, &[(offer, Choice::Implied)], install::Options::default())?;
+    let mut plan = Plan::add(
+        context,
+        &resolver,
+        &[(narrow(offer)?, Choice::Implied)],
+        install::Options::default(),
+    )?;
     plan.ready_to_ask(context)?;
 
     let name = plan.first_asked().cloned();
@@ -204,6 +218,6 @@ fn install(session: &Session, arguments: Arguments) -> Result<Reply> {
     if Settings::load(&context.dirs)?.install.approval == Approval::Client {
         return apply(session);
     }
-    let command = format!("spm install {}", text::shell_word(&typed));
+    let command = format!("spm {command} {}", text::shell_word(&typed));
     Ok(Reply::Ask(Question { message, command, approved: Box::new(apply) }))
 }

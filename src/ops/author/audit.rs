@@ -43,7 +43,14 @@ pub struct Located {
 pub fn audit(context: &Context, targets: &[String], strict: bool) -> Result<Audit> {
     let mut paths: Vec<_> = targets.iter().map(|t| locate(context, t)).collect::<Result<_>>()?;
     if targets.is_empty() {
-        paths.extend(context.library.all()?.into_iter().map(|skill| skill.folder));
+        paths.extend(
+            context
+                .library
+                .all()?
+                .into_iter()
+                .chain(context.library.personas()?)
+                .map(|skill| skill.folder),
+        );
     }
     let (mut report, mut seen) = (Audit { strict, ..Audit::default() }, HashSet::new());
     for path in paths {

@@ -43,6 +43,10 @@ pub struct Status {
     pub model: Option<&'static str>,
     pub dimensions: usize,
     pub similarity: &'static str,
+    pub index_type: &'static str,
+    pub quantization: &'static str,
+    pub gpu: bool,
+    pub reranker: Option<&'static str>,
     pub simd: &'static str,
 }
 
@@ -74,6 +78,10 @@ pub fn status(context: &Context) -> Result<Status> {
         model: has_model.then(Models::name),
         dimensions: search::model::DIMENSIONS,
         similarity: "cosine",
+        index_type: "bm25, and a vector scan or graph by size",
+        quantization: "sign bits, rescored exactly",
+        gpu: false,
+        reranker: None,
         simd: search::kernel_name(),
     })
 }

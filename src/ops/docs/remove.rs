@@ -73,6 +73,6 @@ fn erase(context: &Context, ids: &[Id]) -> Result<bool> {
     if context.documents.store.delete(ids)? == 0 {
         return Ok(false);
     }
-    let indexed = context.documents.complete_index(&context.models, &*context.progress);
+    let indexed = context.documents.expunge(&context.models);
     indexed.map(|()| true).map_err(|error| error.about("deleted, but the index was not updated"))
 }

@@ -16,7 +16,7 @@ pub(super) fn databases<'a>(context: &'a Context, found: &mut Examination<'a>) -
     let (data, cache) = (&context.dirs.data, &context.dirs.cache);
     let project =
         context.project.as_ref().unwrap_or(&context.workspace).join(crate::project::STORE);
-    for folder in [data, &data.join("documents"), &project, cache] {
+    for folder in [data, &data.join("documents"), &data.join("memory"), &project, cache] {
         for entry in fs_err::read_dir(folder).if_found()?.into_iter().flatten() {
             let path = entry?.path();
             if path.extension().is_none_or(|extension| extension != "db") {

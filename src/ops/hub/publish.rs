@@ -16,6 +16,7 @@ use crate::hub::upload::{inspect, is_private};
 use crate::ops::Context;
 use crate::skill::limits::{self, FILE_BYTES, SKILL_BYTES, SKILL_FILES};
 use crate::skill::listing::is_litter;
+use crate::skill::persona;
 use crate::source::archive;
 use crate::source::reference::Package;
 use crate::source::tree::{self, File, Folder, Kind, Tree};
@@ -47,8 +48,15 @@ pub fn publish(
     dry_run: bool,
 ) -> Result<Published> {
     let folder = fs_err::canonicalize(context.env.absolute(folder))?;
-    let (files, left_out) =
-        gather(folder.parent().filter(|_| folder.is_file()).unwrap_or(&folder))?;
+    let root = folder.parent().filter(|_| folder.is_file()).unwrap_or(&folder);
+    let (files, left_out) = match RelPath::between(root, &folder)
+        .filter(|file| persona::is_file(file.as_str()))
+    {
+        Some(file) => {
+            ([(file.clone(), Folder(root.to_owned()).read(&file, FILE_BYTES)?)].into(), Vec::new())
+        }
+        None => gather(root)?,
+    };
     let packed = archive::pack(&files)?;
     let (release, contents) = inspect(&packed)?;
     if !dry_run {

@@ -12,6 +12,7 @@ use crate::base::path::RelPath;
 use crate::base::text;
 use crate::ops::Context;
 use crate::skill::origin::Place;
+use crate::skill::persona;
 use crate::skill::wanted::Wanted;
 use crate::source::contents::Contents;
 use crate::source::discover::{Candidate, Discovery, Skipped, discover};
@@ -111,7 +112,7 @@ impl Offer {
                 .hint(format!("for the folder, write {}", text::shell_word(&format!("./{typed}")))),
             false => error,
         };
-        if is_here && archive::is_named(typed) {
+        if is_here && (archive::is_named(typed) || persona::is_file(typed)) {
             return Self::of(Source::local(&context.env.absolute(typed))?, None);
         }
         let web = |url: &Url| {
@@ -191,6 +192,24 @@ impl Offer {
         })
     }
 
+    /// What `spm install` takes from a source is its skills, or its personas if it has none.
+    pub fn of_skills(self) -> Self {
+        let personas = !self.found.has_skills();
+        Self { found: self.found.only(personas), ..self }
+    }
+
+    pub fn of_personas(self) -> Result<Self> {
+        let found = self.found.only(true);
+        if found.skills.is_empty() && found.skipped.is_empty() {
+            return Err(Error::new(
+                Code::PersonaNotFound,
+                "that source has skills, but no persona",
+            )
+            .hint("a persona is a NAME.person.json or a SOUL.md; `spm install` takes skills"));
+        }
+        Ok(Self { found, ..self })
+    }
+
     /// A skill that another tool installed. Its files may be on disk while its origin is elsewhere.
     pub fn adopted(found: Fetched, wanted: Wanted) -> Self {
         Self {
@@ -239,7 +258,7 @@ impl Offer {
             let place = source.origin(&source.start).in_full();
             return Err(Error::new(
                 Code::SkillNotFound,
-                format!("there is no SKILL.md in {place}"),
+                format!("there is no SKILL.md, and no persona, in {place}"),
             )
             .hint("a skill is a folder with a SKILL.md; links to folders are not searched"));
         }

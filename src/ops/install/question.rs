@@ -46,9 +46,10 @@ impl Plan {
                 findings.iter().map(|f| format!("{} ({}:{})", f.message, f.path, f.line)).collect();
             let _ = write!(
                 question,
-                "{} the skill {name}{version}?\nSource: {}\nLicence: {}\nFiles: {} ({})\nScripts: {}\n\
+                "{} the {} {name}{version}?\nSource: {}\nLicence: {}\nFiles: {} ({})\nScripts: {}\n\
                  Audit findings: {}\nIt describes itself as: {}\n\n",
                 if self.asked.contains(name) { "Install" } else { "And with it" },
+                card.noun(),
                 quote(&origin.in_full(), 300),
                 quote(license.as_deref().unwrap_or("not stated"), 100),
                 listing.0.len(),

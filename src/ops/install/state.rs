@@ -13,6 +13,7 @@ use crate::project::manifest::Manifest;
 use crate::skill::library::Audience;
 use crate::skill::store::Installed;
 use crate::skill::wanted::Wanted;
+use crate::source::range::{bounds, release};
 use crate::source::reference::Package;
 
 pub struct State {
@@ -55,12 +56,25 @@ impl State {
             }
         };
         if project.is_none() {
-            // A dependency that was left out with --no-deps must not block every later command.
-            let is_here = |package: &String| {
-                package.parse().is_ok_and(|package: Package| installed.contains_key(&package.name))
+            // A dependency that --no-deps or a migration left unmet must not block every later command.
+            let is_met = |package: &String, range: &String| {
+                let package: Package = package.parse().ok()?;
+                let receipt = &installed.get(&package.name)?.receipt;
+                let is_theirs = |author: &Name| {
+                    let is_anonymous =
+                        receipt.card.author.is_none() && receipt.origin.package.is_none();
+                    is_anonymous
+                        || receipt.is_by(author.as_str())
+                        || receipt.origin.may_be(&package.to_string())
+                };
+                Some(
+                    package.author.as_ref().is_none_or(is_theirs)
+                        && bounds(Some(range)).ok()?.contains(&release(receipt.version())),
+                )
             };
-            pins.values_mut()
-                .for_each(|pin| pin.dependencies.retain(|package, _| is_here(package)));
+            pins.values_mut().for_each(|pin| {
+                pin.dependencies.retain(|package, range| is_met(package, range) == Some(true))
+            });
         }
         Ok(Self { wanted, pins, installed, project })
     }

@@ -10,8 +10,8 @@ use crate::base::error::{Code, Error, IfFound, Result};
 use crate::base::name::Name;
 use crate::client::Client;
 use crate::ops::native;
-use crate::skill::card;
 use crate::skill::store::Scope;
+use crate::skill::{card, persona};
 use crate::source::Source;
 use crate::source::opened::{Fetched, Opened};
 
@@ -71,7 +71,18 @@ pub(super) fn skills(
                 items.extend(found.into_iter().map(|found| {
                     let name = found.skill.card.name.clone();
                     let locked = locked.take().or_else(|| lock_of(&name));
-                    Item { name, locked, on_disk: Some((found.skill.folder.under(&real), found)) }
+                    Item {
+                        name,
+                        locked,
+                        on_disk: Some((
+                            if real.is_file() {
+                                real.clone()
+                            } else {
+                                found.skill.folder.under(&real)
+                            },
+                            found,
+                        )),
+                    }
                 }));
             }
             Err(error) => report.fail(folder.display(), error),
@@ -92,7 +103,8 @@ fn open(folder: &Path) -> Result<Vec<Fetched>> {
     if let Some(own) = all.clone().find(|found| found.skill.folder.is_root()) {
         return Ok(vec![own]);
     }
-    let broken = opened.found.skipped.iter().find(|it| card::is_entry(it.path.file_name()));
+    let is_main = |name| card::is_entry(name) || persona::is_file(name);
+    let broken = opened.found.skipped.iter().find(|it| is_main(it.path.file_name()));
     broken.map_or_else(
         || Ok(all.collect()),
         |it| Err(Error::new(Code::InvalidSkill, &it.reason).about(&it.path)),

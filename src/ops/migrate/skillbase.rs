@@ -1,4 +1,4 @@
-//! Reads Skillbase's stores: skills, feedback and registries.
+//! Reads Skillbase's stores: skills, personas, feedback and registries.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -13,13 +13,14 @@ use crate::base::name::Name;
 use crate::ops::Context;
 use crate::ops::registry::{self, Addition};
 use crate::skill::feedback::{Outcome, Record, Verdict};
+use crate::skill::persona;
 use crate::source::git::GitUrl;
 use crate::source::registry::Kind;
 
 /// The later one first, so that its copy of a skill wins.
 pub(super) const STORES: [&str; 2] = [".spm", ".skills"];
 
-/// Each `installed/AUTHOR/NAME`.
+/// Each `installed/AUTHOR/NAME`, and each persona's file.
 pub(super) fn folders(store: &Path, report: &mut Report) -> Vec<PathBuf> {
     let authors = children(&store.join("installed"), report);
     let folders: Vec<_> = authors.iter().flat_map(|author| children(author, report)).collect();
@@ -38,8 +39,12 @@ pub(super) fn folders(store: &Path, report: &mut Report) -> Vec<PathBuf> {
         }
     }
     let personas = std::fs::read_dir(store.join("personas")).into_iter().flatten().flatten();
-    personas.for_each(|file| report.leave(file.path().display(), "personas are not carried yet"));
-    folders
+    let mut personas: Vec<_> = personas
+        .map(|file| file.path())
+        .filter(|file| persona::is_json(&file.to_string_lossy()))
+        .collect();
+    personas.sort();
+    [folders, personas].concat()
 }
 
 pub(super) fn records(context: &Context, stores: &[PathBuf], report: &mut Report) {
@@ -53,6 +58,11 @@ pub(super) fn records(context: &Context, stores: &[PathBuf], report: &mut Report
             if let Err(error) = add_registry(context, name, entry, &config["scopes"], report) {
                 report.fail(format_args!("the registry `{name}`"), error);
             }
+        }
+        if let Some(name) = config["active_persona"].as_str().filter(|_| !report.dry_run)
+            && let Err(error) = crate::ops::persona::activate_if_none(context, name)
+        {
+            report.leave(format_args!("the choice of the persona `{name}`"), error.message);
         }
         if config["github"]["token"].is_string() {
             report.leave(

@@ -82,7 +82,10 @@ impl<'a> Pass<'a> {
         }
 
         let mut seen = BTreeMap::new();
-        for skill in skills.iter().filter(|skill| skill.enabled && skill.folder.is_dir()) {
+        for skill in skills
+            .iter()
+            .filter(|skill| skill.enabled && !skill.card().persona && skill.folder.is_dir())
+        {
             let name = skill.name().folder();
             others.remove(&name);
             match self.place(skill, &name) {

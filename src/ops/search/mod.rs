@@ -109,7 +109,8 @@ pub fn search(context: &Context, request: &Request) -> Result<Found> {
 fn local(context: &Context, request: &Request, report: &mut Found) -> Result<Vec<LocalHit>> {
     let library = &context.library;
     let visible = |skill: &Installed| {
-        skill.is_offered() || (skill.enabled && request.audience == Audience::Person)
+        skill.is_offered()
+            || (skill.enabled && !skill.card().persona && request.audience == Audience::Person)
     };
     // A few spare results let confidence settle a tie at the cut.
     let query = Query { text: request.query, mode: Mode::Hybrid, limit: request.limit + 3 };

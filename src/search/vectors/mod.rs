@@ -33,6 +33,10 @@ const SMALL: usize = 2048;
 /// A segment of this many vectors gets a graph. `docs/performance.md` measures the crossover.
 const GRAPH_FROM: usize = 200_000;
 
+pub fn kernel_name() -> &'static str {
+    Kernels::best().name
+}
+
 /// The set as it was when opened. Hold a lock on the folder around `open` and `update`.
 #[derive(Clone)]
 pub struct VectorSet {

@@ -12,6 +12,7 @@ use serde::{Serialize, Serializer};
 
 use super::card::Card;
 use super::frontmatter::Frontmatter;
+use super::persona::Persona;
 use crate::base::path::RelPath;
 use crate::base::text;
 
@@ -136,7 +137,12 @@ pub fn file(path: &RelPath, bytes: &[u8]) -> Vec<Finding> {
 /// Audits what the frontmatter means once parsed, which [`file`] cannot see.
 pub fn skill(card: &Card, skill_md: &[u8]) -> Vec<Finding> {
     let text = text::decode(skill_md).unwrap_or_default();
-    let frontmatter = Frontmatter::read(&text).ok().flatten().unwrap_or_default();
+    let mut frontmatter = Frontmatter::read(&text).ok().flatten().unwrap_or_default();
+    if card.persona
+        && let Ok(persona) = Persona::read(card.entry.as_str(), skill_md)
+    {
+        frontmatter.fields = persona.fields;
+    }
     let finding = |rule, key: &str, message| {
         Finding::new(rule, &card.entry, frontmatter.line_of(key), message)
     };

@@ -40,6 +40,7 @@ static SCHEMA: Schema = Schema {
         CREATE INDEX offered ON skills (priority DESC, name) WHERE enabled AND NOT user_only;
         CREATE INDEX patterned ON skills (name) WHERE patterns IS NOT NULL;
         CREATE INDEX own ON skills (name) WHERE receipt ->> '$.wanted.kind' = 'own';
+        CREATE INDEX personas ON skills (name) WHERE receipt ->> '$.card.persona';
         CREATE TABLE listings (name TEXT PRIMARY KEY, listing TEXT NOT NULL);
         CREATE TABLE moves (name TEXT PRIMARY KEY, move TEXT NOT NULL);
         CREATE TABLE rewrites (rewrite TEXT NOT NULL);
@@ -161,6 +162,10 @@ impl Store {
 
     pub fn all(&self) -> Result<Vec<Installed>> {
         self.select("true ORDER BY name", [])
+    }
+
+    pub fn personas(&self) -> Result<Vec<Installed>> {
+        self.select("receipt ->> '$.card.persona' ORDER BY name", [])
     }
 
     fn select(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Installed>> {

@@ -128,7 +128,7 @@ impl WellKnown {
                 if matches!(r#type, Type::Archive) {
                     archive::unpack(&bytes)
                 } else {
-                    Ok(InMemory::skill_md(bytes))
+                    Ok(InMemory::single("SKILL.md", bytes))
                 }
             }
             Content::Listed { files } if files.len() > limits::SKILL_FILES => {

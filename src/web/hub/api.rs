@@ -25,6 +25,8 @@ pub struct Search {
     #[serde(default)]
     pub q: String,
     tag: Option<String>,
+    /// `skill` or `persona`.
+    r#type: Option<String>,
     page: Option<u16>,
 }
 
@@ -44,7 +46,12 @@ impl Search {
         let counted = (page * PER_PAGE + 1).clamp(100, usize::from(LAST_PAGE) * PER_PAGE);
         let found = site.run(move |hub| {
             hub.store_installs();
-            hub.search(&self.q, self.tag.as_deref().filter(|tag| !tag.is_empty()), counted)
+            hub.search(
+                &self.q,
+                self.tag.as_deref().filter(|tag| !tag.is_empty()),
+                self.r#type.map(|kind| kind == "persona"),
+                counted,
+            )
         });
         let found = found.await?;
         Ok(Found {
@@ -61,7 +68,7 @@ pub struct Version {
 }
 
 pub async fn health(State(site): Shared) -> Answer {
-    site.run(|hub| hub.records.popular(1)).await?;
+    site.run(|hub| hub.records.popular(None, 1)).await?;
     Ok(Json(json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") })))
 }
 
@@ -70,7 +77,7 @@ fn described(Summary { author, release, installs, rating, since, .. }: &Summary)
     json!({
         "name": card.name, "version": release.version, "description": card.description, "author": author,
         "license": card.license, "trigger": release.manifest()["trigger"], "tokens_estimate": card.tokens,
-        "installs": installs, "avg_rating": rating, "confidence": null,
+        "package_type": card.noun(), "installs": installs, "avg_rating": rating, "confidence": null,
         "safety_status": if release.findings == 0 { "safe" } else { "warning" }, "safety_score": null,
         "created_at": since, "updated_at": release.created_at,
     })
@@ -110,6 +117,7 @@ fn pointer(release: &Release) -> Value {
     json!({
         "name": release.card.name, "version": release.version, "manifest": release.manifest(),
         "integrity": format!("sha256-{}", release.digest.hex()), "tokens_estimate": release.card.tokens,
+        "package_type": release.card.noun(),
     })
 }
 

@@ -91,7 +91,7 @@ fn draw(hub: &Hub, author: &Name, name: &Name, version: Option<&str>) -> Result<
         div .reading {
             aside .stack {
                 section .panel .stack {
-                    @if !is_yanked { code #install { "spm install " (author) "/" (name) (pinned) } }
+                    @if !is_yanked { code #install { @if card.persona { "spm persona add " } @else { "spm install " } (author) "/" (name) (pinned) } }
                     @if let Ok(summary) = hub.summary(author, name) { p #standing .quiet { (standing(&summary)) } }
                     p .quiet { (card.license.as_deref().unwrap_or("No licence stated")) " · " (count(card.tokens, "token")) }
                     @for (package, range) in &card.dependencies { p .quiet { "Needs " (package) " " (range) } }

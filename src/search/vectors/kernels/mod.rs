@@ -22,6 +22,7 @@ type Estimate = fn(&[Lanes], &[Tables], &Factors, [f32; 3], &mut [f32; BLOCK]);
 
 #[derive(Clone, Copy)]
 pub struct Kernels {
+    pub name: &'static str,
     pub dot: fn(&[f32], &[f32]) -> f32,
     /// Takes [`padded`] rows without -128.
     pub dot_bytes: fn(&[i8], &[i8]) -> i32,
@@ -30,6 +31,7 @@ pub struct Kernels {
 }
 
 const SCALAR: Kernels = Kernels {
+    name: "scalar",
     dot,
     dot_bytes: |a, b| a.iter().zip(b).map(|(a, b)| i32::from(*a) * i32::from(*b)).sum(),
     estimate: |bits, tables, factors, line, out| {

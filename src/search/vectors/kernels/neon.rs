@@ -7,6 +7,7 @@ use super::{BLOCK, Factors, Kernels, Lanes, Tables};
 
 pub fn available() -> Vec<Kernels> {
     let kernels = Kernels {
+        name: "neon",
         dot: super::dot,
         // SAFETY: these are returned only if NEON is detected.
         dot_bytes: |a, b| unsafe { dot_bytes(a, b) },

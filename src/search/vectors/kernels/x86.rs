@@ -11,6 +11,7 @@ pub fn available() -> Vec<Kernels> {
     let mut found = Vec::new();
     if is_x86_feature_detected!("avx2") {
         found.push(Kernels {
+            name: "avx2",
             // SAFETY: AVX2 was detected.
             dot: |a, b| unsafe { dot_256(a, b) },
             // SAFETY: as above.
@@ -21,6 +22,7 @@ pub fn available() -> Vec<Kernels> {
     }
     if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw") {
         found.push(Kernels {
+            name: "avx512",
             // SAFETY: AVX-512 F and BW were detected.
             dot: |a, b| unsafe { dot_512(a, b) },
             // SAFETY: as above.

@@ -1,0 +1,151 @@
+//! `spm memory`.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+
+use super::docs::within;
+use super::page::Page;
+use super::stats::ago;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::Result;
+use crate::base::text::some_of;
+use crate::memory::record::{Memory as Record, Tier};
+use crate::memory::score::Profile;
+use crate::ops::Context;
+use crate::ops::memory::recall::{self, Hit, RecallMode, Recalled, Request};
+use crate::ops::memory::transfer::{self, Imported, Saved};
+use crate::ops::memory::{self, Forgotten, Listed};
+
+#[derive(Subcommand)]
+pub enum Memory {
+    /// Show what is remembered, the newest first
+    #[command(alias = "ls")]
+    List {
+        /// Only this tier
+        #[arg(long, value_enum, ignore_case = true)]
+        tier: Option<Tier>,
+        /// The most to show [default: all]
+        #[arg(short = 'n', long)]
+        limit: Option<u32>,
+    },
+    /// Show what a model would recall; this counts as no use
+    Recall {
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// The most to show
+        #[arg(short = 'n', long, alias = "top-k", default_value_t = recall::RESULTS, value_parser = within(1..=recall::MOST_RESULTS))]
+        limit: usize,
+        /// How much importance and age count, and which memories qualify
+        #[arg(long, value_enum, ignore_case = true, default_value = "balanced")]
+        profile: Profile,
+    },
+    /// Erase memories from the store and its indexes
+    Forget {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
+    },
+    /// Write every memory as JSON, to keep or to edit
+    Export {
+        /// [default: stdout]
+        file: Option<PathBuf>,
+        /// The same as FILE
+        #[arg(short, long, alias = "to", value_name = "FILE", conflicts_with = "file")]
+        output: Option<PathBuf>,
+    },
+    /// Read an export; a memory replaces one with the same id
+    Import { file: PathBuf },
+}
+
+impl Memory {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        match self {
+            Self::List { tier, limit } => {
+                ui.show(&memory::list(context, tier, limit.unwrap_or(u32::MAX))?)
+            }
+            Self::Recall { query, limit, profile } => {
+                let request = Request {
+                    query: query.join(" "),
+                    top_k: Some(limit),
+                    profile,
+                    recall_mode: RecallMode::Observe,
+                    ..Request::default()
+                };
+                ui.show(&recall::recall(context, &request)?)
+            }
+            Self::Forget { ids } => ui.show(&memory::forget(context, ids)?),
+            Self::Export { file, output } => match file.or(output) {
+                Some(file) => ui.show(&transfer::save(context, &file)?),
+                None => ui.export(&transfer::export(context)?, None),
+            },
+            Self::Import { file } => ui.show(&transfer::import(context, &file)?),
+        }
+    }
+}
+
+fn memories(count: usize) -> String {
+    format!("{count} {}", if count == 1 { "memory" } else { "memories" })
+}
+
+impl Render for Listed {
+    fn render(&self, page: &mut Page) {
+        if self.total == 0 {
+            page.line("Nothing is remembered in this workspace.");
+            return page.hint("models get the memory tools with `spm connect CLIENT --tools all`");
+        }
+        let row = |memory: &Record| {
+            let states = [
+                (memory.suppressed.is_some(), "suppressed"),
+                (memory.due.is_some(), "reminder"),
+                (!memory.resolved, "open"),
+            ];
+            let state = states.iter().find(|(holds, _)| *holds).map_or("", |(_, state)| state);
+            [
+                memory.id.clone(),
+                format!("{:?}", memory.tier).to_lowercase(),
+                ago(memory.created_at),
+                state.to_owned(),
+                memory.text.clone(),
+            ]
+        };
+        page.listing(["ID", "TIER", "STORED", "STATE", "TEXT"], self.memories.iter().map(row));
+        if self.memories.len() < self.total as usize {
+            page.hint(format_args!("there are {} in all", self.total));
+        }
+    }
+}
+
+impl Render for Recalled {
+    fn render(&self, page: &mut Page) {
+        let row = |hit: &Hit| [hit.id.clone(), format!("{:.2}", hit.score), hit.text.clone()];
+        match self.results.is_empty() {
+            true => page.line("Nothing is recalled."),
+            false => page.listing(["ID", "SCORE", "TEXT"], self.results.iter().map(row)),
+        }
+        self.notice.iter().for_each(|notice| page.warn(notice));
+    }
+}
+
+impl Render for Forgotten {
+    fn render(&self, page: &mut Page) {
+        page.done("Forgot", some_of(&self.forgotten, 8));
+    }
+}
+
+impl Render for Saved {
+    fn render(&self, page: &mut Page) {
+        page.done(
+            "Exported",
+            format_args!("{} to {}", memories(self.exported), self.path.display()),
+        );
+    }
+}
+
+impl Render for Imported {
+    fn render(&self, page: &mut Page) {
+        page.done(
+            "Imported",
+            format_args!("{}, replacing {}", memories(self.imported), self.replaced),
+        );
+    }
+}

@@ -1,0 +1,274 @@
+//! `spm persona`.
+
+use std::path::PathBuf;
+
+use clap::{Subcommand, ValueEnum};
+
+use super::install::Install;
+use super::page::Page;
+use super::ui::{Exit, Render, Ui};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::text::{count, shell_word, some_of};
+use crate::ops::Context;
+use crate::ops::install::Options;
+use crate::ops::persona::author::{self, Created, Validated};
+use crate::ops::persona::export::{self, Deployment, Exported};
+use crate::ops::persona::import::{self, Imported};
+use crate::ops::persona::{self, Active, Brief, Info, Personas};
+use crate::persona::roster::Binding;
+use crate::skill::library::Audience;
+
+#[derive(Clone, ValueEnum)]
+pub enum Host {
+    Openclaw,
+}
+
+#[derive(Subcommand)]
+pub enum Persona {
+    /// Start a new persona's file
+    Create { name: Name },
+    /// Install a persona with its skills, from its file or any source of skills
+    #[command(alias = "install")]
+    Add(Install),
+    /// Show the installed personas
+    #[command(alias = "ls")]
+    List,
+    /// Show one persona in full
+    Info { name: String },
+    /// Give a persona's character to every connected model
+    Activate { name: String },
+    /// Have no persona active
+    Deactivate,
+    /// Remove personas, and the skills that only they needed
+    #[command(alias = "rm")]
+    Remove {
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+        /// Remove what was edited by hand, keeping a backup
+        #[arg(short, long)]
+        force: bool,
+    },
+    /// Check a persona's file, or those in a folder
+    Validate {
+        #[arg(default_value = ".")]
+        path: PathBuf,
+    },
+    /// Write a persona and its skills as an agent's workspace
+    Export {
+        name: String,
+        #[arg(short, long, value_enum, default_value = "openclaw")]
+        format: Host,
+        /// [default: ./NAME-openclaw]
+        #[arg(short, long, value_name = "DIR")]
+        output: Option<PathBuf>,
+        /// Replace edited files, keeping a backup
+        #[arg(long)]
+        overwrite: bool,
+    },
+    /// Export a persona into OpenClaw, and add it to the agents there
+    Deploy {
+        name: String,
+        #[arg(short, long, value_enum, default_value = "openclaw")]
+        target: Host,
+        /// [default: the persona's name]
+        #[arg(short, long, value_name = "ID")]
+        agent_id: Option<String>,
+        /// Have it answer on this channel, such as telegram
+        #[arg(short = 'c', long, value_name = "CHANNEL", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        bind_channel: Option<String>,
+        /// Only for this account of the channel
+        #[arg(long, value_name = "ID", requires = "bind_channel")]
+        bind_account: Option<String>,
+        /// [default: OpenClaw's own]
+        #[arg(long, value_name = "FILE")]
+        openclaw_config: Option<PathBuf>,
+        /// Replace edited files, keeping a backup, and take the channel from another agent
+        #[arg(long)]
+        overwrite: bool,
+    },
+    /// Turn an agent's workspace, named by --workspace or --agent-id, into an installed persona
+    Import {
+        #[arg(long, value_enum, default_value = "openclaw")]
+        from: Host,
+        /// The agent whose workspace to read
+        #[arg(short, long, value_name = "ID")]
+        agent_id: Option<String>,
+        /// [default: OpenClaw's own]
+        #[arg(long, value_name = "FILE")]
+        openclaw_config: Option<PathBuf>,
+        /// Where the persona's file goes [default: this folder]
+        #[arg(short, long, value_name = "PATH")]
+        output: Option<PathBuf>,
+        /// Replace a file, persona or skill of the same name
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+impl Persona {
+    pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
+        match self {
+            Self::Create { name } => ui.show(&author::create(context, name)?),
+            Self::Add(command) => command.add_personas(context, ui),
+            Self::List => ui.show(&persona::list(context, Audience::Person)?),
+            Self::Info { name } => ui.show(&persona::info(context, &name, Audience::Person)?),
+            Self::Activate { name } => ui.show(&persona::activate(context, &name)?),
+            Self::Deactivate => ui.show(&persona::deactivate(context)?),
+            Self::Remove { names, force } => ui.show(&persona::remove(context, &names, force)?),
+            Self::Validate { path } => ui.show(&author::validate(context, &path)?),
+            Self::Export { name, format: Host::Openclaw, output, overwrite } => {
+                ui.show(&export::export(context, &name, output.as_deref(), overwrite)?)
+            }
+            Self::Deploy {
+                name,
+                target: Host::Openclaw,
+                agent_id,
+                bind_channel,
+                bind_account: account,
+                openclaw_config: config,
+                overwrite,
+            } => {
+                let binding = bind_channel.map(|channel| Binding { channel, account });
+                ui.show(&export::deploy(
+                    context,
+                    &name,
+                    Deployment { agent_id, binding, config, overwrite },
+                )?)
+            }
+            Self::Import {
+                from: Host::Openclaw,
+                agent_id,
+                openclaw_config: config,
+                output,
+                force,
+            } => {
+                let options = Options { force, ..Options::default() };
+                ui.show(&import::import(
+                    context,
+                    import::Request { agent_id, config, output, options },
+                )?)
+            }
+        }
+    }
+}
+
+impl Render for Created {
+    fn render(&self, page: &mut Page) {
+        page.done("Created", self.path.display());
+        page.hint(format_args!(
+            "edit it, then run `spm persona add {}`",
+            shell_word(&self.path.file_name().unwrap_or_default().to_string_lossy())
+        ));
+    }
+}
+
+impl Render for Validated {
+    fn render(&self, page: &mut Page) {
+        self.errors.iter().for_each(|error| page.line(error));
+        self.warnings.iter().for_each(|warning| page.warn(warning));
+        if self.valid {
+            page.done("Valid:", some_of(&self.personas, 8));
+        }
+    }
+
+    fn failure(&self) -> Option<Error> {
+        (!self.valid).then(|| {
+            Error::new(Code::InvalidPersona, format!("found {}", count(self.errors.len(), "error")))
+        })
+    }
+}
+
+impl Render for Personas {
+    fn render(&self, page: &mut Page) {
+        if self.personas.is_empty() {
+            page.line("No personas are installed.");
+            return page.hint("start one with `spm persona create NAME`");
+        }
+        let row = |Brief { name, version, description, dependencies_count, active }: &Brief| {
+            [
+                format!("{name}{}", if *active { " (active)" } else { "" }),
+                version.clone().unwrap_or_default(),
+                dependencies_count.to_string(),
+                description.clone(),
+            ]
+        };
+        page.listing(["NAME", "VERSION", "SKILLS", "DESCRIPTION"], self.personas.iter().map(row));
+    }
+}
+
+impl Render for Info {
+    fn render(&self, page: &mut Page) {
+        page.heading(format_args!(
+            "{}{}",
+            self.package.title(),
+            if self.active { " (active)" } else { "" }
+        ));
+        let settings: Vec<_> =
+            self.settings.iter().map(|(key, value)| format!("{key} {value}")).collect();
+        page.fields(&[
+            ("Description", self.package.description.clone()),
+            ("Skills", some_of(&self.skills, 20)),
+            ("Not installed", some_of(&self.missing, 20)),
+            ("Settings", settings.join(", ")),
+            ("Source", self.package.source_in_brief()),
+        ]);
+        page.heading("Character");
+        page.line(&self.character);
+    }
+}
+
+impl Render for Active {
+    fn render(&self, page: &mut Page) {
+        match &self.active {
+            Some(name) => page.done("Activated", name),
+            None => page.line("No persona is active."),
+        }
+        page.hint("a client takes this up when it next starts spm");
+    }
+}
+
+impl Render for Exported {
+    fn render(&self, page: &mut Page) {
+        let verb = match (self.changed, &self.agent) {
+            (false, _) => "Unchanged:",
+            (_, Some(_)) => "Deployed",
+            _ => "Exported",
+        };
+        page.done(
+            verb,
+            format_args!(
+                "{} with {} in {}",
+                self.name,
+                count(self.skills.len(), "skill"),
+                self.workspace.display()
+            ),
+        );
+        self.backup.iter().for_each(|backup| {
+            page.done("Kept", format_args!("your edits in {}", backup.display()))
+        });
+        if let Some(agent) = self.agent.as_ref().filter(|_| self.changed) {
+            page.hint(format_args!(
+                "`openclaw agents list --bindings` now shows {}",
+                agent.agent_id
+            ));
+        }
+    }
+}
+
+impl Render for Imported {
+    fn render(&self, page: &mut Page) {
+        page.done(
+            "Wrote",
+            format_args!("{}, with {}", self.path.display(), count(self.skills.len(), "skill")),
+        );
+        self.install
+            .iter()
+            .filter(|report| !report.installed.is_empty())
+            .for_each(|report| report.render(page));
+    }
+
+    fn failure(&self) -> Option<Error> {
+        self.failure.clone()
+    }
+}

@@ -1,0 +1,84 @@
+//! What agents remember in one workspace: kept in SQLite, and searched through an index.
+
+pub mod record;
+pub mod score;
+mod store;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::base::digest::Digest;
+use crate::base::env::Dirs;
+use crate::base::error::Result;
+use crate::search::model::Models;
+use crate::search::{self, Corpus, Floor, Index, Key, Query, Ranked};
+use record::Memory;
+pub use store::{Counts, Store};
+
+pub struct Memories {
+    pub store: Store,
+    index: Index,
+}
+
+impl Memories {
+    /// `workspace` has its links resolved.
+    pub fn new(dirs: &Dirs, workspace: &Path) -> Self {
+        let name = Digest::of_path(workspace);
+        Self {
+            store: Store::new(dirs.data.join("memory").join(format!("{name}.db"))),
+            index: Index::new(dirs.cache.join("indexes").join(format!("memory-{name}"))),
+        }
+    }
+
+    /// The most relevant of the memories that are `wanted`.
+    pub fn rank(
+        &self,
+        floor: Floor,
+        models: &Models,
+        query: &Query,
+        wanted: &dyn Fn(&Memory) -> bool,
+    ) -> Result<Ranked<Memory>> {
+        search::rank_above(floor, self.index().as_slice(), models, query, |keys| {
+            Ok(self
+                .store
+                .with_keys(keys)?
+                .into_iter()
+                .filter(|(_, memory)| wanted(memory))
+                .collect())
+        })
+    }
+
+    /// `None` if the memory has nothing to do with the query.
+    pub fn relevance(
+        &self,
+        models: &Models,
+        query: &Query,
+        memory: &Memory,
+    ) -> Result<Option<f32>> {
+        let key = memory.key();
+        let only_it = |keys: &[Key]| {
+            Ok(keys
+                .iter()
+                .filter(|other| **other == key)
+                .map(|_| (key, ()))
+                .collect::<HashMap<_, _>>())
+        };
+        let ranked = search::rank_above(
+            Floor::Related,
+            self.index().as_slice(),
+            models,
+            &Query { limit: 1, ..*query },
+            only_it,
+        )?;
+        Ok(ranked.results.first().map(|(_, relevance)| *relevance))
+    }
+
+    pub fn expunge(&self, models: &Models) -> Result<()> {
+        self.index.expunge(&self.store, models)
+    }
+
+    /// `None` until something is remembered, so that other workspaces leave no index behind.
+    pub fn index(&self) -> Option<(&Index, &dyn Corpus)> {
+        self.store.path().exists().then_some((&self.index, &self.store))
+    }
+}

@@ -1,0 +1,168 @@
+//! One memory, as it is stored and exported.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::base::digest::Digest;
+use crate::base::error::{Code, Error, Result};
+use crate::search::Key;
+
+const LONGEST_ID: usize = 200;
+const LONGEST_TEXT: usize = 20_000;
+const MOST_TAGS: usize = 50;
+pub const IMPORTANCE: std::ops::RangeInclusive<f64> = 0.05..=10.0;
+pub const ORDINARY: f64 = 0.5;
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Tier {
+    /// Short-lived notes
+    Working,
+    /// Things that happened
+    Episodic,
+    /// Facts
+    #[default]
+    Semantic,
+    /// How to do things
+    Procedural,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Source {
+    #[default]
+    Observed,
+    UserStated,
+    Inferred,
+    Procedural,
+}
+
+/// A person who writes one for `memory import` need give only its id and text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Memory {
+    pub id: String,
+    pub text: String,
+    pub tags: Vec<String>,
+    pub tier: Tier,
+    pub source: Source,
+    pub importance: f64,
+    /// Whether it is about something good or bad.
+    pub valence: i8,
+    pub arousal: u8,
+    /// From -1 to 1: whether it has been of use. A true memory of a failure may well be.
+    pub feedback: f64,
+    pub uses: u32,
+    /// An open matter does not fade.
+    pub resolved: bool,
+    /// The reason, which may be empty.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suppressed: Option<String>,
+    /// Set on a reminder until it has been delivered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due: Option<Timestamp>,
+    pub created_at: Timestamp,
+}
+
+impl Default for Memory {
+    fn default() -> Self {
+        Self {
+            id: String::new(),
+            text: String::new(),
+            tags: Vec::new(),
+            tier: Tier::default(),
+            source: Source::default(),
+            importance: ORDINARY,
+            valence: 0,
+            arousal: 0,
+            feedback: 0.0,
+            uses: 0,
+            resolved: true,
+            suppressed: None,
+            due: None,
+            created_at: Timestamp::now(),
+        }
+    }
+}
+
+impl Memory {
+    pub fn check(&self) -> Result<()> {
+        let invalid = |cause: String| {
+            Err(Error::new(Code::InvalidArgument, cause).hint("correct it; nothing was changed"))
+        };
+        if let Some((field, _)) = [("id", &self.id), ("text", &self.text)]
+            .iter()
+            .find(|(_, value)| value.trim().is_empty())
+        {
+            return invalid(format!("`{field}` is empty"));
+        }
+        if !IMPORTANCE.contains(&self.importance) || !(-1.0..=1.0).contains(&self.feedback) {
+            return invalid(
+                "`importance` is from 0.05 to 10, and `feedback` from -1 to 1".to_owned(),
+            );
+        }
+        let longest_tag = self.tags.iter().map(|tag| tag.chars().count()).max().unwrap_or(0);
+        let sizes = [
+            (self.id.chars().count().max(longest_tag), LONGEST_ID, "characters in an id or a tag"),
+            (self.text.chars().count(), LONGEST_TEXT, "characters in a text"),
+            (
+                self.suppressed.as_ref().map_or(0, |reason| reason.chars().count()),
+                LONGEST_TEXT,
+                "characters in a reason",
+            ),
+            (self.tags.len(), MOST_TAGS, "tags"),
+        ];
+        match sizes.iter().find(|(size, limit, _)| size > limit) {
+            Some((_, limit, what)) => Err(Error::new(
+                Code::LimitExceeded,
+                format!("the memory is over the limit of {limit} {what}"),
+            )
+            .hint("shorten it, or store it as a document; nothing was changed")),
+            None => Ok(()),
+        }
+    }
+
+    pub fn key(&self) -> Key {
+        Digest::of_parts([&self.id, &self.text].into_iter().chain(&self.tags)).short()
+    }
+
+    pub fn has_tag(&self, tag: &str) -> bool {
+        self.tags.iter().any(|own| own.to_lowercase() == tag.to_lowercase())
+    }
+
+    /// Whether a query can bring it up.
+    pub fn is_recallable(&self) -> bool {
+        self.suppressed.is_none() && self.due.is_none()
+    }
+
+    /// A poor outcome is no use of the memory, so it does not renew it.
+    pub fn reinforce(&mut self, valence: i8) {
+        let given = f64::from(valence);
+        self.valence = (0.7 * f64::from(self.valence) + 0.3 * given).round() as i8;
+        self.feedback = f64::midpoint(self.feedback, (given / 100.0).clamp(-1.0, 1.0));
+        self.uses = self.uses.saturating_add((valence >= 0).into());
+    }
+}
+
+/// From a comma-separated list.
+pub fn tags(typed: &str) -> Vec<String> {
+    let mut seen = std::collections::HashSet::new();
+    typed
+        .split(',')
+        .map(str::trim)
+        .filter(|tag| !tag.is_empty() && seen.insert(tag.to_lowercase()))
+        .map(str::to_owned)
+        .collect()
+}

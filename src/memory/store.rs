@@ -1,0 +1,245 @@
+//! One workspace's memories, in SQLite.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rusqlite::{Connection, params};
+use serde::Serialize;
+
+use super::record::{Memory, Tier};
+use crate::base::db::{Database, Json, Schema, execute, row, rows};
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+use crate::search::{Corpus, Entry, Generation, Key};
+
+const WORKING_NOTES: u32 = 100;
+
+/// `uses` has a column, which overrides the record's, so that a recall rewrites little.
+static SCHEMA: Schema = Schema {
+    migrations: &["
+        CREATE TABLE memories (
+            key INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            tier TEXT NOT NULL,
+            created INTEGER NOT NULL,
+            due INTEGER,
+            suppressed INTEGER NOT NULL,
+            uses INTEGER NOT NULL,
+            record TEXT NOT NULL
+        );
+        CREATE INDEX by_tier ON memories (tier, created);
+        CREATE INDEX reminders ON memories (due) WHERE due IS NOT NULL;
+        CREATE INDEX suppressed ON memories (key) WHERE suppressed;
+        CREATE TABLE forgotten (id TEXT PRIMARY KEY);
+        CREATE TABLE state (generation INTEGER NOT NULL);
+        INSERT INTO state VALUES (random());
+        CREATE TRIGGER added AFTER INSERT ON memories BEGIN UPDATE state SET generation = random(); END;
+        CREATE TRIGGER deleted AFTER DELETE ON memories BEGIN UPDATE state SET generation = random(); END;
+    "],
+    remedy: "move the file away, then run `spm memory import` on your last export",
+};
+
+pub struct Store {
+    path: PathBuf,
+    database: Database,
+}
+
+#[derive(Default, Serialize)]
+pub struct Counts {
+    pub total: u32,
+    pub tiers: BTreeMap<Tier, u32>,
+    pub suppressed: u32,
+    pub pending_reminders: u32,
+    pub forgotten: u32,
+}
+
+impl Store {
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { database: Database::with_log(path.clone(), &SCHEMA), path }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn get(&self, id: &str) -> Result<Option<Memory>> {
+        Ok(self.select("id = ?", [id])?.pop())
+    }
+
+    /// The newest first.
+    pub fn newest(&self, tier: Option<Tier>, limit: u32) -> Result<Vec<Memory>> {
+        match tier {
+            Some(tier) => self
+                .select("tier = ? ORDER BY created DESC, id LIMIT ?", params![Json(tier), limit]),
+            None => self.select("true ORDER BY created DESC, id LIMIT ?", [limit]),
+        }
+    }
+
+    pub fn due(&self, now: Timestamp, limit: u32) -> Result<Vec<Memory>> {
+        self.select(
+            "due <= ? AND NOT suppressed ORDER BY due LIMIT ?",
+            params![now.as_microsecond(), limit],
+        )
+    }
+
+    pub(super) fn with_keys(&self, keys: &[Key]) -> Result<Vec<(Key, Memory)>> {
+        self.database.read(|db| select(db, "key IN (SELECT value FROM json_each(?))", [Json(keys)]))
+    }
+
+    fn select(&self, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Memory>> {
+        Ok(self
+            .database
+            .read(|db| select(db, condition, params))?
+            .into_iter()
+            .map(|(_, memory)| memory)
+            .collect())
+    }
+
+    pub fn forgotten(&self) -> Result<Vec<String>> {
+        self.database
+            .read(|db| rows(db, "SELECT id FROM forgotten ORDER BY id", [], |row| row.get(0)))
+    }
+
+    pub fn was_forgotten(&self, id: &str) -> Result<bool> {
+        Ok(self
+            .database
+            .read(|db| row(db, "SELECT 1 FROM forgotten WHERE id = ?", [id], |_| Ok(())))?
+            .is_some())
+    }
+
+    /// Stores all or none, and says how many took the place of one with the same id.
+    pub fn put(&self, memories: &[Memory], forgotten: &[String]) -> Result<usize> {
+        memories.iter().try_for_each(Memory::check)?;
+        self.database.write(|db| {
+            let mut replaced = 0;
+            for memory in memories {
+                replaced += execute(db, "DELETE FROM memories WHERE id = ?", [&memory.id])?;
+                execute(db, "DELETE FROM forgotten WHERE id = ?", [&memory.id])?;
+                save(db, memory)?;
+            }
+            let unless_kept = "INSERT OR IGNORE INTO forgotten SELECT ?1 WHERE ?1 NOT IN (SELECT id FROM memories)";
+            forgotten.iter().try_for_each(|id| execute(db, unless_kept, [id]).map(drop))?;
+            let evict = "DELETE FROM memories WHERE key IN
+                         (SELECT key FROM memories WHERE tier = ? ORDER BY created DESC LIMIT -1 OFFSET ?)";
+            execute(db, evict, params![Json(Tier::Working), WORKING_NOTES])?;
+            Ok(replaced)
+        })
+    }
+
+    /// `change` must leave the id, text and tags alone. Gives the memory as it now is.
+    pub fn change(&self, id: &str, change: impl FnOnce(&mut Memory)) -> Result<Memory> {
+        self.get(id)?.ok_or_else(|| unknown(id))?;
+        self.database.write(|db| {
+            let (_, mut memory) = select(db, "id = ?", [id])?.pop().ok_or_else(|| unknown(id))?;
+            change(&mut memory);
+            memory.check()?;
+            save(db, &memory).map(|()| memory)
+        })
+    }
+
+    pub fn count_uses(&self, keys: &[Key]) -> Result<()> {
+        let sql = "UPDATE memories SET uses = min(uses + 1, 4294967295) WHERE key IN (SELECT value FROM json_each(?))";
+        self.database.write_quickly(|db| execute(db, sql, [Json(keys)]).map(drop))
+    }
+
+    /// Forgets all of them or, if one is unknown, none. Only the ids are kept.
+    pub fn forget(&self, ids: &[String]) -> Result<()> {
+        for id in ids {
+            // Forgetting again finishes what a kill interrupted.
+            if self.get(id)?.is_none() && !self.was_forgotten(id)? {
+                return Err(unknown(id));
+            }
+        }
+        self.database.write(|db| {
+            ids.iter().try_for_each(|id| {
+                execute(db, "DELETE FROM memories WHERE id = ?", [id])?;
+                execute(db, "INSERT OR IGNORE INTO forgotten VALUES (?)", [id]).map(drop)
+            })
+        })?;
+        self.database.empty_log()
+    }
+
+    pub fn counts(&self) -> Result<Counts> {
+        let mut counts = self.database.read(|db| {
+            let count = |from| {
+                Ok::<_, Error>(
+                    row(db, &format!("SELECT count(*) FROM {from}"), [], |row| row.get(0))?
+                        .unwrap_or(0),
+                )
+            };
+            let tiers = rows(db, "SELECT tier, count(*) FROM memories GROUP BY tier", [], |row| {
+                Ok((row.get::<_, Json<_>>(0)?.0, row.get(1)?))
+            })?;
+            Ok(Counts {
+                total: tiers.iter().map(|(_, count)| count).sum(),
+                tiers: tiers.into_iter().collect(),
+                suppressed: count("memories WHERE suppressed")?,
+                pending_reminders: count("memories WHERE due IS NOT NULL")?,
+                forgotten: count("forgotten")?,
+            })
+        })?;
+        for tier in [Tier::Working, Tier::Episodic, Tier::Semantic, Tier::Procedural] {
+            counts.tiers.entry(tier).or_default();
+        }
+        Ok(counts)
+    }
+}
+
+fn unknown(id: &str) -> Error {
+    Error::new(Code::MemoryNotFound, format!("there is no memory `{}`", text::shorten(id, 200)))
+        .hint("memory_recall and `spm memory list` show the ids")
+}
+
+fn select(
+    db: &Connection,
+    condition: &str,
+    params: impl rusqlite::Params,
+) -> Result<Vec<(Key, Memory)>> {
+    rows(db, &format!("SELECT key, uses, record FROM memories WHERE {condition}"), params, |row| {
+        Ok((
+            row.get::<_, i64>(0)?.cast_unsigned(),
+            Memory { uses: row.get(1)?, ..row.get::<_, Json<_>>(2)?.0 },
+        ))
+    })
+}
+
+fn save(db: &Connection, memory: &Memory) -> Result<()> {
+    let sql = "INSERT INTO memories VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+               ON CONFLICT (key) DO UPDATE SET due = ?5, suppressed = ?6, uses = ?7, record = ?8";
+    let (created, due) =
+        (memory.created_at.as_microsecond(), memory.due.map(|due| due.as_microsecond()));
+    let values = params![
+        memory.key().cast_signed(),
+        memory.id,
+        Json(memory.tier),
+        created,
+        due,
+        memory.suppressed.is_some(),
+        memory.uses,
+        Json(memory)
+    ];
+    execute(db, sql, values).map(drop)
+}
+
+impl Corpus for Store {
+    fn generation(&self) -> Result<Generation> {
+        Ok(self
+            .database
+            .read(|db| row(db, "SELECT generation FROM state", [], |row| row.get(0)))?
+            .unwrap_or_default())
+    }
+
+    fn keys(&self) -> Result<Vec<Key>> {
+        self.database.read(|db| {
+            rows(db, "SELECT key FROM memories", [], |row| row.get(0).map(i64::cast_unsigned))
+        })
+    }
+
+    fn entry(&self, key: Key) -> Result<Option<Entry>> {
+        Ok(self
+            .select("key = ?", [key.cast_signed()])?
+            .pop()
+            .map(|memory| Entry { head: memory.tags.join(" "), body: memory.text }))
+    }
+}

@@ -1,0 +1,111 @@
+//! Questions about the memories that change none of them: what is known, and why not this one.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::recall::{self, RecallMode, Request};
+use crate::base::error::Result;
+use crate::memory::record::Memory;
+use crate::memory::score::{self, Factors, Match, Profile, round};
+use crate::ops::Context;
+use crate::search::{Floor, Mode, Query};
+
+const SAMPLE: usize = 20;
+const STALE_DAYS: f64 = 90.0;
+
+#[derive(Serialize)]
+pub struct Knowledge {
+    known: bool,
+    confidence: f64,
+    /// Of the closely matching memories, at most twenty.
+    count: usize,
+    mean_importance: f64,
+    mean_age_days: f64,
+    stale: bool,
+    advice: &'static str,
+    mode: Mode,
+}
+
+pub fn introspect(context: &Context, topic: &str) -> Result<Knowledge> {
+    let query = Query { text: topic, mode: Mode::Hybrid, limit: SAMPLE };
+    let ranked =
+        context.memories.rank(Floor::Close, &context.models, &query, &Memory::is_recallable)?;
+    let (count, now) = (ranked.results.len(), Timestamp::now());
+    let mean = |of: &dyn Fn(&Memory) -> f64| {
+        round(
+            ranked.results.iter().map(|(memory, _)| of(memory)).fold(0.0, |sum, value| sum + value)
+                / count.max(1) as f64,
+        )
+    };
+    let (mean_importance, mean_age_days) =
+        (mean(&|memory| memory.importance), mean(&|memory| score::age_in_days(memory, now)));
+    let used = mean(&|memory| f64::from(memory.uses.min(1)));
+    let confidence = round(
+        0.4 * count as f64 / SAMPLE as f64 + 0.3 * used + 0.3 * (mean_importance / 5.0).min(1.0),
+    );
+    let stale = mean_age_days >= STALE_DAYS;
+    let advice = match count {
+        0 => "Nothing is remembered about this; ask, or look it up.",
+        _ if stale => "What is remembered is old; check it before relying on it.",
+        _ => "Call memory_recall for what is remembered.",
+    };
+    Ok(Knowledge {
+        known: count > 0,
+        confidence,
+        count,
+        mean_importance,
+        mean_age_days,
+        stale,
+        advice,
+        mode: ranked.mode,
+    })
+}
+
+#[derive(Serialize)]
+#[serde(tag = "reason", rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Why {
+    NotFound,
+    Tombstoned,
+    Suppressed { note: String },
+    Filtered { note: String },
+    Outranked { score: f64, factors: Factors, weakest: &'static str, cut_off: Option<f64> },
+    Recalled { rank: usize, score: f64, factors: Option<Factors> },
+}
+
+pub fn why_not(context: &Context, id: &str, query: &str, top_k: Option<usize>) -> Result<Why> {
+    let request = Request {
+        query: query.to_owned(),
+        top_k,
+        recall_mode: RecallMode::Observe,
+        ..Request::default()
+    };
+    let (results, memories) = (recall::recall(context, &request)?.results, &context.memories);
+    let Some(memory) = memories.store.get(id)? else {
+        return Ok(if memories.store.was_forgotten(id)? { Why::Tombstoned } else { Why::NotFound });
+    };
+    if let Some((at, hit)) = results.iter().enumerate().find(|(_, hit)| hit.id == id) {
+        return Ok(Why::Recalled { rank: at + 1, score: hit.score, factors: hit.factors });
+    }
+    if let Some(note) = memory.suppressed {
+        return Ok(Why::Suppressed { note });
+    }
+    if let Some(due) = memory.due {
+        return Ok(Why::Filtered { note: format!("it is a reminder for {due}") });
+    }
+    let Some(relevance) = memories.relevance(
+        &context.models,
+        &Query { text: query, mode: Mode::Hybrid, limit: 1 },
+        &memory,
+    )?
+    else {
+        return Ok(Why::Filtered { note: "it has nothing in common with the query".to_owned() });
+    };
+    let met = Match { relevance: relevance.into(), tag_share: 0.0, profile: Profile::default() };
+    let factors = score::factors(&memory, met, Timestamp::now());
+    Ok(Why::Outranked {
+        score: factors.score(),
+        weakest: factors.weakest(),
+        factors,
+        cut_off: results.last().map(|hit| hit.score),
+    })
+}

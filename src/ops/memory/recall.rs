@@ -1,0 +1,210 @@
+//! Finds the memories that bear on a query.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::base::error::{Code, Error, Result};
+use crate::memory::record::{self, Memory, Source, Tier};
+use crate::memory::score::{self, Factors, Match, Profile};
+use crate::ops::Context;
+use crate::search::{Floor, Mode, Overlap, Query};
+
+pub const RESULTS: usize = 5;
+pub const MOST_RESULTS: i64 = 50;
+/// How many more than were asked for are scored, at first and at most.
+const SPARE: usize = 20;
+const MOST_SCORED: usize = 1000;
+/// The pool grows while its last memory is this near the cut in relevance.
+const TIE: f32 = 0.98;
+const REMINDERS: u32 = 20;
+const REMINDER_SCORE: f64 = 10.0;
+/// The relevance of a memory that only shares a tag with a result, as a share of the last result's.
+const ASSOCIATED: f32 = 0.5;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum RecallMode {
+    /// Counts a use of each result, and delivers due reminders.
+    #[default]
+    Learn,
+    /// Changes nothing.
+    Observe,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Request {
+    pub query: String,
+    pub top_k: Option<usize>,
+    pub profile: Profile,
+    /// Comma-separated tags, of which a memory must have one.
+    pub synaptic_filter: String,
+    pub min_importance: f64,
+    pub min_valence: Option<i8>,
+    pub max_valence: Option<i8>,
+    pub recall_mode: RecallMode,
+}
+
+#[derive(Serialize)]
+pub struct Recalled {
+    pub results: Vec<Hit>,
+    pub mode: Mode,
+    /// `high`, `medium`, `low` or `none`, by how much of the query the best match holds.
+    pub confidence: &'static str,
+    #[serde(skip)]
+    pub pending: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Hit {
+    pub id: String,
+    pub score: f64,
+    pub text: String,
+    pub tier: Tier,
+    pub tags: Vec<String>,
+    source: Source,
+    importance: f64,
+    valence: i8,
+    uses: u32,
+    age_days: f64,
+    decay: f64,
+    /// A reminder has none: it comes whatever the query.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub factors: Option<Factors>,
+}
+
+impl Hit {
+    fn new(memory: Memory, factors: Option<Factors>, now: Timestamp) -> Self {
+        let (age_days, decay) = (
+            score::round(score::age_in_days(&memory, now)),
+            score::round(score::decay(&memory, now)),
+        );
+        let Memory { id, text, tier, tags, source, importance, valence, uses, .. } = memory;
+        let score = factors.as_ref().map_or(REMINDER_SCORE, Factors::score);
+        Self {
+            id,
+            score,
+            text,
+            tier,
+            tags,
+            source,
+            importance,
+            valence,
+            uses,
+            age_days,
+            decay,
+            factors,
+        }
+    }
+}
+
+pub fn recall(context: &Context, request: &Request) -> Result<Recalled> {
+    let valences = request.min_valence.unwrap_or(i8::MIN)..=request.max_valence.unwrap_or(i8::MAX);
+    if valences.is_empty() {
+        return Err(Error::new(Code::InvalidArgument, "`min_valence` is above `max_valence`")
+            .hint("swap them"));
+    }
+    let (memories, now, profile) = (&context.memories, Timestamp::now(), request.profile);
+    let (top_k, tags) = (request.top_k.unwrap_or(RESULTS), record::tags(&request.synaptic_filter));
+    let tag_share = |memory: &Memory| {
+        tags.iter().filter(|tag| memory.has_tag(tag)).count() as f64 / tags.len().max(1) as f64
+    };
+    let wanted = |memory: &Memory| {
+        memory.is_recallable()
+            && profile.admits(memory)
+            && memory.importance >= request.min_importance
+            && valences.contains(&memory.valence)
+            && (tags.is_empty() || tag_share(memory) > 0.0)
+    };
+    let mut query = Query { text: &request.query, mode: Mode::Hybrid, limit: top_k + SPARE };
+    let mut ranked = loop {
+        let ranked = memories.rank(Floor::Related, &context.models, &query, &wanted)?;
+        let is_tied = ranked
+            .results
+            .get(query.limit - 1)
+            .is_some_and(|(_, last)| *last >= TIE * ranked.results[top_k - 1].1);
+        if !is_tied || query.limit >= MOST_SCORED {
+            break ranked;
+        }
+        query.limit = (query.limit * 4).min(MOST_SCORED);
+    };
+    let confidence = confidence(&request.query, ranked.results.first().map(|(memory, _)| memory));
+    if profile == Profile::Divergent && ranked.results.len() < top_k {
+        ranked.results.extend(associated(context, &ranked.results, top_k, &wanted)?);
+    }
+
+    let score = |(memory, relevance): (Memory, f32)| {
+        let met = Match { relevance: relevance.into(), tag_share: tag_share(&memory), profile };
+        (score::factors(&memory, met, now), memory)
+    };
+    let mut scored: Vec<_> = ranked.results.into_iter().map(score).collect();
+    scored.sort_by(|a, b| {
+        b.0.score().total_cmp(&a.0.score()).then(b.1.created_at.cmp(&a.1.created_at))
+    });
+    scored.truncate(top_k);
+    let mut reminders = memories.store.due(now, REMINDERS)?;
+    if request.recall_mode == RecallMode::Learn {
+        reminders = delivered(context, reminders)?;
+        // Recalling is reading, so it goes on when the disk is full.
+        let keys: Vec<_> = scored.iter().map(|(_, memory)| memory.key()).collect();
+        memories
+            .store
+            .count_uses(&keys)
+            .unwrap_or_else(|error| tracing::warn!("uses were not counted: {error}"));
+    }
+    let reminders = reminders.into_iter().map(|memory| Hit::new(memory, None, now));
+    let results = reminders
+        .chain(scored.into_iter().map(|(factors, memory)| Hit::new(memory, Some(factors), now)))
+        .collect();
+    Ok(Recalled {
+        results,
+        mode: ranked.mode,
+        confidence,
+        pending: ranked.pending,
+        notice: ranked.notice,
+    })
+}
+
+/// Leaves out those that another server has delivered meanwhile.
+fn delivered(context: &Context, due: Vec<Memory>) -> Result<Vec<Memory>> {
+    let mut ours = Vec::new();
+    for reminder in due {
+        let mut was_due = false;
+        context
+            .memories
+            .store
+            .change(&reminder.id, |memory| was_due = memory.due.take().is_some())?;
+        ours.extend(was_due.then_some(reminder));
+    }
+    Ok(ours)
+}
+
+/// Other memories that share a tag with those found.
+fn associated(
+    context: &Context,
+    found: &[(Memory, f32)],
+    limit: usize,
+    wanted: &dyn Fn(&Memory) -> bool,
+) -> Result<Vec<(Memory, f32)>> {
+    let tags: Vec<_> =
+        found.iter().flat_map(|(memory, _)| &memory.tags).take(50).map(String::as_str).collect();
+    let Some((_, least)) = found.last().filter(|_| !tags.is_empty()) else { return Ok(Vec::new()) };
+    let is_new = |memory: &Memory| found.iter().all(|(known, _)| known.id != memory.id);
+    let wanted = |memory: &Memory| {
+        wanted(memory) && is_new(memory) && tags.iter().any(|tag| memory.has_tag(tag))
+    };
+    let query = Query { text: &tags.join(" "), mode: Mode::Keyword, limit };
+    let ranked = context.memories.rank(Floor::Related, &context.models, &query, &wanted)?;
+    Ok(ranked.results.into_iter().map(|(memory, _)| (memory, ASSOCIATED * least)).collect())
+}
+
+fn confidence(query: &str, best: Option<&Memory>) -> &'static str {
+    let Some(best) = best else { return "none" };
+    match Overlap::with(query).share(&format!("{} {}", best.text, best.tags.join(" "))) {
+        0.6.. => "high",
+        0.3.. => "medium",
+        _ => "low",
+    }
+}

@@ -1,0 +1,102 @@
+//! `persona create` and `persona validate`.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::user_file;
+use crate::ops::Context;
+use crate::skill::audit;
+use crate::skill::persona::{JSON_ENDING, Persona};
+use crate::source::Source;
+use crate::source::discover::{Candidate, discover};
+use crate::source::range::{bounds, version};
+use crate::source::reference::Package;
+
+#[derive(Serialize)]
+pub struct Created {
+    pub name: Name,
+    pub path: PathBuf,
+}
+
+#[derive(Serialize)]
+pub struct Validated {
+    pub valid: bool,
+    pub personas: Vec<Name>,
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub fn create(context: &Context, name: Name) -> Result<Created> {
+    let path = context.env.absolute(format!("{name}{JSON_ENDING}"));
+    if path.symlink_metadata().is_ok() {
+        return Err(Error::new(Code::NameTaken, format!("{} exists", path.display()))
+            .hint("choose another name"));
+    }
+    let character = json!({ "role": "You are a careful assistant.", "tone": "Plain and friendly.", "guidelines": ["Ask when a request is unclear."] });
+    user_file::replace(&path, &document(&name, "Say here what this persona is for.", character)?)?;
+    Ok(Created { name, path })
+}
+
+pub(super) fn document(
+    name: &Name,
+    description: &str,
+    character: serde_json::Value,
+) -> Result<Vec<u8>> {
+    let persona = json!({ "schema_version": 1, "name": name, "version": "0.1.0", "description": description, "character": character, "skills": {} });
+    Ok(format!("{persona:#}\n").into_bytes())
+}
+
+/// Reads nothing from a registry, so whether the skills exist is for `persona add` to find.
+pub fn validate(context: &Context, path: &Path) -> Result<Validated> {
+    let found = discover(&Source::local(&context.env.absolute(path))?)?.only(true);
+    if found.skills.is_empty() && found.skipped.is_empty() {
+        return Err(Error::new(
+            Code::PersonaNotFound,
+            format!("there is no persona in {}", path.display()),
+        )
+        .hint("a persona is a NAME.person.json or a SOUL.md"));
+    }
+    let errors = found.skipped.iter().map(|broken| broken.to_error().message).collect();
+    let mut report = Validated { valid: true, personas: Vec::new(), errors, warnings: Vec::new() };
+    found.skills.iter().try_for_each(|persona| judge(persona, &mut report))?;
+    Ok(Validated { valid: report.errors.is_empty(), ..report })
+}
+
+fn judge(found: &Candidate, report: &mut Validated) -> Result<()> {
+    let (card, bytes, path) = (&found.card, &found.skill_md.bytes, found.path());
+    let fields = Persona::read(card.entry.as_str(), bytes)?.fields;
+    let (mut errors, mut warnings) = (Vec::new(), found.warnings.clone());
+    for key in ["name", "description", "version", "author", "license"]
+        .into_iter()
+        .filter(|key| fields.get(key).is_none())
+    {
+        warnings.push(format!("`{key}` is missing, and Skillbase requires it"));
+    }
+    errors.extend(
+        card.version
+            .iter()
+            .filter(|written| version(written).is_none())
+            .map(|written| format!("`{written}` is not a version such as 1.0.0")),
+    );
+    for (package, range) in &card.dependencies {
+        errors.extend(
+            package
+                .parse::<Package>()
+                .and_then(|_| bounds(Some(range)))
+                .err()
+                .map(|error| format!("skills: {error}")),
+        );
+    }
+    for finding in audit::skill(card, bytes).into_iter().chain(audit::file(&card.entry, bytes)) {
+        if finding.blocks() { &mut errors } else { &mut warnings }
+            .push(format!("line {}: {}", finding.line, finding.message));
+    }
+    report.personas.push(card.name.clone());
+    report.errors.extend(errors.iter().map(|cause| format!("{path}: {cause}")));
+    report.warnings.extend(warnings.iter().map(|cause| format!("{path}: {cause}")));
+    Ok(())
+}

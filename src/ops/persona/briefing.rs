@@ -1,0 +1,69 @@
+//! What a model is told of the personas, after the skill index.
+
+use super::{active, read};
+use crate::base::error::Result;
+use crate::base::text;
+use crate::ops::Context;
+
+const CUT: &str = "… (persona_load gives the rest)";
+
+#[derive(Default)]
+pub struct Briefing {
+    names: Vec<String>,
+    /// Its name, and its text.
+    active: Option<(String, String)>,
+}
+
+impl Briefing {
+    pub fn of(context: &Context) -> Result<Self> {
+        let mut personas = context.library.personas()?;
+        personas.retain(|persona| persona.enabled);
+        if personas.is_empty() {
+            return Ok(Self::default());
+        }
+        let chosen = active(context)?;
+        let active = personas.iter().find(|persona| Some(persona.name()) == chosen.as_ref()).map(
+            |persona| {
+                // A broken persona must not cost the model its skills.
+                let text = read(persona)
+                    .map_or_else(|error| format!("It cannot be read: {error}"), |read| read.text());
+                (persona.name().to_string(), text)
+            },
+        );
+        Ok(Self {
+            names: personas.iter().map(|persona| format!("@{}", persona.name())).collect(),
+            active,
+        })
+    }
+
+    /// Within `room` bytes, which are never fewer than a client's characters. The names take at
+    /// most a third if there is a character to give.
+    pub fn render(&self, room: usize) -> String {
+        if self.names.is_empty() {
+            return String::new();
+        }
+        let line = |shown| {
+            format!(
+                "\nPersonas: {}. When the user mentions one, call persona_load.",
+                text::some_of(&self.names, shown)
+            )
+        };
+        let share = if self.active.is_some() { room / 3 } else { room };
+        let names =
+            (1..=self.names.len().min(100)).rev().map(line).find(|line| line.len() <= share);
+        let mut text = names.unwrap_or_else(|| "\npersona_list names the personas.".to_owned());
+        if let Some((name, character)) = &self.active {
+            text += &format!("\nAct as {name}:\n{character}");
+        }
+        if text.len() > room {
+            text.truncate(text.floor_char_boundary(room.saturating_sub(CUT.len())));
+            text.truncate(
+                text.rfind(char::is_whitespace)
+                    .filter(|at| at + 40 > text.len())
+                    .unwrap_or(text.len()),
+            );
+            text += CUT;
+        }
+        text
+    }
+}

@@ -1,0 +1,173 @@
+//! `persona export` and `persona deploy`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::{find, needs, read};
+use crate::base::edit::{Syntax, edit};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::text;
+use crate::client::{Client, Scope};
+use crate::ops::Context;
+use crate::persona::roster::{self, Binding, Roster};
+use crate::persona::workspace::{self, Files, ORIGINAL, Written};
+use crate::skill::limits::FILE_BYTES;
+use crate::skill::listing::is_litter;
+use crate::skill::persona::SOUL;
+use crate::skill::store::Installed;
+use crate::source::Source;
+use crate::source::contents::Contents;
+use crate::source::tree::File;
+
+#[derive(Serialize)]
+pub struct Exported {
+    pub name: Name,
+    pub workspace: PathBuf,
+    pub skills: Vec<Name>,
+    pub changed: bool,
+    /// Where hand-edited files were kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<PathBuf>,
+    #[serde(flatten)]
+    pub agent: Option<Agent>,
+}
+
+#[derive(Serialize)]
+pub struct Agent {
+    pub agent_id: String,
+    pub config: PathBuf,
+}
+
+pub struct Deployment {
+    pub agent_id: Option<String>,
+    pub binding: Option<Binding>,
+    pub config: Option<PathBuf>,
+    pub overwrite: bool,
+}
+
+pub fn export(
+    context: &Context,
+    typed: &str,
+    output: Option<&Path>,
+    overwrite: bool,
+) -> Result<Exported> {
+    let persona = find(context, typed)?;
+    let folder =
+        output.map_or_else(|| format!("{}-openclaw", persona.name()).into(), Path::to_owned);
+    write(context, &persona, context.env.absolute(folder), overwrite)
+}
+
+/// The config is changed last, so OpenClaw never has an agent without a workspace.
+pub fn deploy(context: &Context, typed: &str, deployment: Deployment) -> Result<Exported> {
+    let persona = find(context, typed)?;
+    let agent_id = deployment.agent_id.unwrap_or_else(|| persona.name().to_string());
+    roster::check_id(&agent_id)?;
+    let (config, state) = openclaw(context, deployment.config.as_deref())?;
+    let exported = edit(&config, &context.locks(), Syntax::Json5, |document| {
+        let before = document.render();
+        let mut roster = Roster { config: document, env: &context.env, state: &state };
+        let folder = roster.workspace(&agent_id)?;
+        roster.add(&agent_id, &folder)?;
+        deployment
+            .binding
+            .iter()
+            .try_for_each(|binding| roster.bind(&agent_id, binding, deployment.overwrite))?;
+        let exported = write(context, &persona, folder, deployment.overwrite)?;
+        Ok(Exported { changed: exported.changed || document.render() != before, ..exported })
+    })?;
+    Ok(Exported { agent: Some(Agent { agent_id, config }), ..exported })
+}
+
+/// OpenClaw's config file, and the folder that holds its workspaces.
+pub(super) fn openclaw(context: &Context, config: Option<&Path>) -> Result<(PathBuf, PathBuf)> {
+    let (client, env) = (Client::find("openclaw")?, &context.env);
+    let usual = client
+        .files(env, Scope::User)
+        .pop()
+        .map(|file| file.path)
+        .zip(client.skills_folder(env, None));
+    let (config, beside) =
+        config.map(|file| (env.absolute(file), env.absolute(file))).or(usual).ok_or_else(|| {
+            Error::new(Code::InvalidConfig, "OpenClaw's folder was not found")
+                .hint("pass --openclaw-config FILE")
+        })?;
+    Ok((config, beside.parent().unwrap_or(&beside).to_owned()))
+}
+
+fn write(
+    context: &Context,
+    persona: &Installed,
+    folder: PathBuf,
+    overwrite: bool,
+) -> Result<Exported> {
+    let (name, skills) = (persona.name(), skills_of(context, persona)?);
+    let mut files = Files::new();
+    copy(&persona.folder, ORIGINAL, &mut files)?;
+    let mut guide = format!(
+        "# {name}\n\nSOUL.md says who you are. Before a task, read the SKILL.md of any skill that fits it.\n\n"
+    );
+    for (name, skill) in &skills {
+        copy(&skill.folder, &format!("skills/{}", name.folder()), &mut files)?;
+        let _ = writeln!(
+            guide,
+            "- `skills/{}`: {}",
+            name.folder(),
+            text::shorten(&skill.card().trigger(), 300)
+        );
+    }
+    for (path, text) in [(SOUL, read(persona)?.text() + "\n"), ("AGENTS.md", guide)] {
+        files.extend(
+            RelPath::new(path).zip(Some(File { bytes: text.into_bytes(), executable: false })),
+        );
+    }
+    let stamp = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
+    let backup = overwrite
+        .then(|| context.dirs.data.join("backups").join(format!("{name}-workspace-{stamp}")));
+    let Written { changed, backup } = workspace::write(&folder, &files, backup)?;
+    Ok(Exported {
+        name: name.clone(),
+        workspace: folder,
+        skills: skills.into_keys().collect(),
+        changed,
+        backup,
+        agent: None,
+    })
+}
+
+/// Its skills, and theirs.
+fn skills_of(context: &Context, persona: &Installed) -> Result<BTreeMap<Name, Installed>> {
+    let (mut found, mut wanted) = (BTreeMap::new(), needs(persona)?);
+    while let Some(name) = wanted.pop() {
+        if found.contains_key(&name) {
+            continue;
+        }
+        let skill =
+            context.library.get(&name)?.filter(|skill| skill.folder.is_dir()).ok_or_else(|| {
+                Error::new(
+                    Code::SkillNotFound,
+                    format!("`{}` needs `{name}`, which is not installed", persona.name()),
+                )
+                .hint(format!("run `spm install {name}`"))
+            })?;
+        wanted.extend(needs(&skill)?);
+        found.insert(name, skill);
+    }
+    Ok(found)
+}
+
+pub(super) fn copy(folder: &Path, to: &str, files: &mut Files) -> Result<()> {
+    let (tree, to) = (Source::local(folder)?.tree, RelPath::new(to).unwrap_or_default());
+    for (path, source) in Contents::of(&*tree, &RelPath::default())?
+        .files()
+        .iter()
+        .filter(|(path, _)| !is_litter(path))
+    {
+        files.insert(to.join(path), tree.read(source, FILE_BYTES)?);
+    }
+    Ok(())
+}

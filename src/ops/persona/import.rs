@@ -1,0 +1,234 @@
+//! Reads an OpenClaw workspace back into a persona's file, and installs that with its skills.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::author::document;
+use super::export::{copy, openclaw};
+use crate::base::edit::Step::Key;
+use crate::base::edit::{Document, Syntax, read_text};
+use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::name::Name;
+use crate::base::path::RelPath;
+use crate::base::text;
+use crate::ops::Context;
+use crate::ops::install::{self, Choice, Offer, Options, Plan};
+use crate::persona::roster::Roster;
+use crate::persona::workspace::{self, Files, ORIGINAL};
+use crate::skill::card::Card;
+use crate::skill::frontmatter::{self, Frontmatter};
+use crate::skill::listing::Listing;
+use crate::skill::persona::{self, JSON_ENDING, Persona, SOUL};
+use crate::source::reference::Package;
+use crate::source::tree::File;
+
+pub struct Request {
+    /// Without one, the workspace is the folder that spm works in.
+    pub agent_id: Option<String>,
+    pub config: Option<PathBuf>,
+    pub output: Option<PathBuf>,
+    pub options: Options,
+}
+
+#[derive(Serialize)]
+pub struct Imported {
+    pub name: Name,
+    /// The persona's file.
+    pub path: PathBuf,
+    pub skills: Vec<Name>,
+    #[serde(flatten)]
+    pub install: Option<install::Report>,
+    /// Why it was written but not installed.
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+struct Draft {
+    name: Name,
+    entry: RelPath,
+    files: Files,
+}
+
+pub fn import(context: &Context, request: Request) -> Result<Imported> {
+    let folder = locate(context, &request)?;
+    let soul = read_text(&folder.join(SOUL))?.ok_or_else(|| {
+        Error::new(Code::FileNotFound, format!("{} has no {SOUL}", folder.display()))
+            .hint("name a workspace with --workspace DIR or --agent-id ID")
+    })?;
+    let skills = skills_in(&folder)?;
+    let mut draft = Draft::of(&folder, request.agent_id.as_deref(), &soul)?;
+    draft.follow(soul.trim().replace("\r\n", "\n").as_str(), &skills)?;
+    let (path, source) = draft.write(context, request.output.as_deref(), request.options.force)?;
+
+    let mut sources = vec![(draft.name.clone(), source)];
+    sources.extend(skills.iter().map(|(card, folder)| (card.name.clone(), folder.clone())));
+    let (failure, install) = match install_new(context, sources, request.options) {
+        Ok(mut report) => (report.failure.take(), Some(report)),
+        Err(error) => (Some(error.about("it was written, but not installed")), None),
+    };
+    Ok(Imported {
+        name: draft.name,
+        path,
+        skills: skills.into_iter().map(|(card, _)| card.name).collect(),
+        install,
+        failure,
+    })
+}
+
+fn locate(context: &Context, request: &Request) -> Result<PathBuf> {
+    let Some(id) = request.agent_id.as_deref().filter(|_| !context.workspace_is_named) else {
+        return Ok(context.workspace.clone());
+    };
+    let (file, state) = openclaw(context, request.config.as_deref())?;
+    let mut config = Document::parse(&file, Syntax::Json5, &read_text(&file)?.unwrap_or_default())?;
+    Roster { config: &mut config, env: &context.env, state: &state }.workspace(id)
+}
+
+fn skills_in(workspace: &Path) -> Result<Vec<(Card, PathBuf)>> {
+    let entries = fs_err::read_dir(workspace.join("skills")).if_found()?.into_iter().flatten();
+    let mut folders = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    folders.retain(|folder| {
+        folder.is_dir()
+            && folder.file_name().is_some_and(|name| !name.to_string_lossy().starts_with('.'))
+    });
+    folders.sort();
+    let read = |folder: PathBuf| {
+        Ok((Card::read_folder(&folder).map_err(|error| error.about(folder.display()))?.0, folder))
+    };
+    folders.into_iter().map(read).collect()
+}
+
+/// What is installed already, with the same files, keeps its source.
+fn install_new(
+    context: &Context,
+    sources: Vec<(Name, PathBuf)>,
+    options: Options,
+) -> Result<install::Report> {
+    let (resolver, mut offers) = (context.resolver()?, Vec::new());
+    for (name, path) in sources {
+        let installed = context.library.target().get(&name)?;
+        let own = installed.map(|own| {
+            if path.is_file() { own.card().entry.under(&own.folder) } else { own.folder }
+        });
+        if own.map(|own| Listing::scan(&own)).transpose()? != Some(Listing::scan(&path)?) {
+            let choice = Choice::Named(vec![name.to_string()]);
+            offers.push((
+                Offer::fetch(context, &resolver, &path.to_string_lossy(), &choice)?,
+                choice,
+            ));
+        }
+    }
+    install::apply(context, Plan::add(context, &resolver, &offers, options)?)
+}
+
+impl Draft {
+    /// The persona that was exported or, in a workspace that spm did not write, a new one.
+    fn of(folder: &Path, agent_id: Option<&str>, soul: &str) -> Result<Self> {
+        let (original, mut files) = (folder.join(ORIGINAL), Files::new());
+        if original.is_dir() {
+            let Card { name, entry, .. } = Card::read_folder(&original)?.0;
+            copy(&original, "", &mut files)?;
+            return Ok(Self { name, entry, files });
+        }
+        let folder_name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let name = agent_id
+            .unwrap_or(folder_name.trim_start_matches("workspace-").trim_end_matches("-openclaw"));
+        let name = Name::slug(name).ok_or_else(|| {
+            Error::new(Code::Usage, "the persona needs a name").hint("give --agent-id")
+        })?;
+        let entry = RelPath::new(&format!("{name}{JSON_ENDING}")).unwrap_or_default();
+        let description = Persona::read(SOUL, soul.as_bytes())?.opening();
+        files.insert(
+            entry.clone(),
+            File {
+                bytes: document(&name, &description, json!({ "role": "-" }))?,
+                executable: false,
+            },
+        );
+        Ok(Self { name, entry, files })
+    }
+
+    /// Takes in an edited SOUL.md, and skills that were added to the workspace.
+    fn follow(&mut self, soul: &str, skills: &[(Card, PathBuf)]) -> Result<()> {
+        let file = self
+            .files
+            .get_mut(&self.entry)
+            .ok_or_else(|| Error::internal("a persona without its file"))?;
+        let known = Persona::read(self.entry.as_str(), &file.bytes)?;
+        let needed =
+            known.skills.keys().chain(skills.iter().flat_map(|(card, _)| card.dependencies.keys()));
+        let needed: Vec<_> =
+            needed.filter_map(|package| Some(package.parse::<Package>().ok()?.name)).collect();
+        let added: Vec<_> = skills
+            .iter()
+            .map(|(card, _)| &card.name)
+            .filter(|name| !needed.contains(name))
+            .collect();
+        let character = soul.strip_suffix(&known.appendix).unwrap_or(soul);
+        if character == known.character && added.is_empty() {
+            return Ok(());
+        }
+        let (text, is_json) = (text::decode(&file.bytes)?, persona::is_json(self.entry.as_str()));
+        let (syntax, fields) = match is_json {
+            true => (Syntax::Json, &*text),
+            false => (Syntax::Yaml, Frontmatter::read(&text)?.unwrap_or_default().yaml),
+        };
+        let mut fields = Document::parse(Path::new(self.entry.as_str()), syntax, fields)?;
+        let group = if known.fields.get("skillbase").is_some() {
+            &[Key("skillbase"), Key("skills")][..]
+        } else {
+            &[Key("skills")]
+        };
+        if !added.is_empty() {
+            let mut all = known.skills;
+            all.extend(added.iter().map(|name| (name.to_string(), "*".to_owned())));
+            fields.set(group, &json!(all))?;
+        }
+        let is_edited = character != known.character;
+        if is_json && is_edited {
+            fields.set(&[Key("character")], &json!({ "role": character }))?;
+        }
+        let body =
+            if is_edited { format!("{character}\n") } else { frontmatter::body(&text).to_owned() };
+        file.bytes =
+            if is_json { fields.render() } else { format!("---\n{}---\n{body}", fields.render()) }
+                .into_bytes();
+        Ok(())
+    }
+
+    /// Gives the persona's file, and what to install it from.
+    fn write(
+        &self,
+        context: &Context,
+        output: Option<&Path>,
+        force: bool,
+    ) -> Result<(PathBuf, PathBuf)> {
+        let is_json = persona::is_json(self.entry.as_str());
+        let output = context.env.absolute(output.unwrap_or(Path::new(if is_json {
+            "."
+        } else {
+            self.name.as_str()
+        })));
+        let named = output.file_name().unwrap_or_default().to_string_lossy();
+        let main = match persona::is_file(&named) && persona::is_json(&named) == is_json {
+            true => output.clone(),
+            false => self.entry.under(&output),
+        };
+        let folder = main.parent().unwrap_or(&output);
+        let place =
+            |path: &RelPath| if *path == self.entry { main.clone() } else { path.under(folder) };
+        for (path, file) in self.files.iter().filter(|_| !force) {
+            if fs_err::read(place(path)).if_found()?.is_some_and(|bytes| bytes != file.bytes) {
+                return Err(Error::new(
+                    Code::NameTaken,
+                    format!("{} exists, and differs", place(path).display()),
+                )
+                .hint("choose another place with --output, or replace it with --force"));
+            }
+        }
+        self.files.iter().try_for_each(|(path, file)| workspace::put(&place(path), file))?;
+        Ok((main.clone(), if self.files.len() == 1 { main.clone() } else { folder.to_owned() }))
+    }
+}

@@ -1,0 +1,154 @@
+//! The installed personas. They arrive and leave as skills do, through [`super::install`].
+
+pub mod author;
+pub mod briefing;
+pub mod export;
+pub mod import;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::skill_view::SkillView;
+use super::{Context, config, remove};
+use crate::base::error::{Code, Error, Result};
+use crate::base::name::Name;
+use crate::base::settings::Settings;
+use crate::base::text;
+use crate::skill::library::Audience;
+use crate::skill::persona::Persona;
+use crate::skill::store::Installed;
+use crate::source::reference::Package;
+
+const ACTIVE: &str = "persona.active";
+
+#[derive(Serialize)]
+pub struct Personas {
+    pub personas: Vec<Brief>,
+}
+
+#[derive(Serialize)]
+pub struct Brief {
+    pub name: Name,
+    pub version: Option<String>,
+    pub description: String,
+    pub dependencies_count: usize,
+    pub active: bool,
+}
+
+#[derive(Serialize)]
+pub struct Info {
+    #[serde(flatten)]
+    pub package: SkillView,
+    pub active: bool,
+    /// As `skill_load` takes them.
+    pub skills: Vec<Name>,
+    /// Those of them that are not installed.
+    pub missing: Vec<Name>,
+    pub settings: Map<String, Value>,
+    pub character: String,
+}
+
+#[derive(Serialize)]
+pub struct Active {
+    pub active: Option<Name>,
+}
+
+fn active(context: &Context) -> Result<Option<Name>> {
+    Ok(Name::slug(&Settings::load(&context.dirs)?.persona.active))
+}
+
+/// `@editor`, as a user mentions one, will do.
+fn find(context: &Context, typed: &str) -> Result<Installed> {
+    match context.library.find(typed.trim_start_matches('@'), Audience::Person) {
+        Ok(found) if found.card().persona => return Ok(found),
+        Err(error) if error.code != Code::SkillNotFound => return Err(error),
+        _ => {}
+    }
+    let names: Vec<_> =
+        context.library.personas()?.iter().map(|persona| persona.name().clone()).collect();
+    let hint = match names.is_empty() {
+        true => "`spm persona add SOURCE` installs one".to_owned(),
+        false => format!("the personas are {}", text::some_of(&names, 12)),
+    };
+    Err(Error::new(
+        Code::PersonaNotFound,
+        format!("no persona named `{}` is installed", text::shorten(typed, 200)),
+    )
+    .hint(hint))
+}
+
+fn read(installed: &Installed) -> Result<Persona> {
+    let (entry, path) = (&installed.card().entry, installed.card().entry.under(&installed.folder));
+    Persona::read(entry.as_str(), &fs_err::read(&path)?)
+        .map_err(|error| error.about(path.display()))
+}
+
+fn needs(package: &Installed) -> Result<Vec<Name>> {
+    package.card().dependencies.keys().map(|text| Ok(text.parse::<Package>()?.name)).collect()
+}
+
+pub fn list(context: &Context, audience: Audience) -> Result<Personas> {
+    let active = active(context)?;
+    let brief = |Installed { receipt, .. }: Installed| Brief {
+        active: active.as_ref() == Some(&receipt.card.name),
+        dependencies_count: receipt.card.dependencies.len(),
+        description: text::shorten(&text::one_line(&receipt.card.description), 300).into_owned(),
+        version: receipt.card.version,
+        name: receipt.card.name,
+    };
+    let shown = context
+        .library
+        .personas()?
+        .into_iter()
+        .filter(|persona| persona.enabled || audience == Audience::Person);
+    Ok(Personas { personas: shown.map(brief).collect() })
+}
+
+pub fn info(context: &Context, typed: &str, audience: Audience) -> Result<Info> {
+    let installed = find(context, typed)?;
+    if !installed.enabled && audience == Audience::Model {
+        let name = installed.name();
+        return Err(Error::new(Code::SkillDisabled, format!("`{name}` is disabled"))
+            .hint(format!("the user can run `spm enable {name}`")));
+    }
+    let (persona, skills) = (read(&installed)?, needs(&installed)?);
+    let present = context.library.get_all(&skills.iter().collect::<Vec<_>>())?;
+    Ok(Info {
+        active: active(context)?.as_ref() == Some(installed.name()),
+        missing: skills.iter().filter(|name| !present.contains_key(name)).cloned().collect(),
+        character: persona.text(),
+        settings: persona.settings,
+        package: installed.into(),
+        skills,
+    })
+}
+
+pub fn activate(context: &Context, typed: &str) -> Result<Active> {
+    let name = find(context, typed)?.name().clone();
+    config::set(context, ACTIVE, name.as_str())?;
+    Ok(Active { active: Some(name) })
+}
+
+pub(super) fn activate_if_none(context: &Context, typed: &str) -> Result<()> {
+    active(context)?.map_or_else(|| activate(context, typed).map(drop), |_| Ok(()))
+}
+
+pub fn deactivate(context: &Context) -> Result<Active> {
+    config::unset(context, ACTIVE).map(|_| Active { active: None })
+}
+
+/// Also removes the skills that only they needed.
+pub fn remove(context: &Context, typed: &[String], force: bool) -> Result<remove::Removed> {
+    let names = typed
+        .iter()
+        .map(|typed| Ok(find(context, typed)?.name().to_string()))
+        .collect::<Result<Vec<_>>>()?;
+    let removed = remove::remove(context, &names, force)?;
+    // A project's persona may have hidden one of the person's own, which is still there.
+    if active(context)?.is_some_and(|name| {
+        removed.removed.contains(&name) && find(context, name.as_str()).is_err()
+    }) {
+        deactivate(context)?;
+    }
+    Ok(removed)
+}

@@ -1,0 +1,117 @@
+//! Writes an agent's workspace without harming what a person or the agent has put there.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::edit::read_text;
+use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::path::RelPath;
+use crate::base::{text, user_file};
+use crate::skill::listing::{FileState, Listing};
+use crate::source::tree::File;
+
+/// Holds the persona's own files, from which an import gets back what SOUL.md cannot say.
+pub const ORIGINAL: &str = ".spm-export/persona";
+const RECORD: &str = ".spm-export/record.json";
+const FORMAT_VERSION: u64 = 1;
+
+pub type Files = BTreeMap<RelPath, File>;
+
+/// What the last export wrote.
+#[derive(Default, Serialize, Deserialize)]
+struct Record {
+    version: u64,
+    files: Listing,
+}
+
+pub struct Written {
+    pub changed: bool,
+    pub backup: Option<PathBuf>,
+}
+
+/// Edited files are replaced only if there is a `backup` folder to keep them in.
+pub fn write(folder: &Path, files: &Files, backup: Option<PathBuf>) -> Result<Written> {
+    let before = record(folder)?.files;
+    let states = files
+        .iter()
+        .map(|(path, file)| (path.clone(), FileState::of(&file.bytes, file.executable)));
+    let after = Listing(states.collect());
+    let (mut stale, mut edited) = (Vec::new(), Vec::new());
+    for path in after.0.keys().chain(before.0.keys().filter(|path| !after.0.contains_key(path))) {
+        let now = fs_err::read(path.under(folder))
+            .if_found()?
+            .map(|bytes| FileState::of(&bytes, false).digest);
+        let [was, wanted] = [&before, &after].map(|listing| listing.0.get(path));
+        if now != wanted.map(|file| file.digest) || was.is_some_and(|was| Some(was) != wanted) {
+            stale.push(path);
+        }
+        if now.is_some_and(|now| [was, wanted].iter().flatten().all(|file| file.digest != now)) {
+            edited.push(path);
+        }
+    }
+    let backup = backup.filter(|_| !edited.is_empty());
+    for path in &edited {
+        let Some(backup) = &backup else {
+            let message = format!(
+                "{} has files that spm did not write: {}",
+                folder.display(),
+                text::some_of(&edited, 4)
+            );
+            return Err(Error::new(Code::HandEdited, message)
+                .hint("--overwrite replaces them and keeps a backup; `spm persona import` takes the edits in"));
+        };
+        user_file::replace(&path.under(backup), &fs_err::read(path.under(folder))?)?;
+    }
+    for path in &stale {
+        files
+            .get(path)
+            .map_or_else(|| remove(folder, path), |file| put(&path.under(folder), file))?;
+    }
+    let changed = !stale.is_empty() || before != after;
+    if changed {
+        user_file::replace(
+            &folder.join(RECORD),
+            &serde_json::to_vec_pretty(&Record { version: FORMAT_VERSION, files: after })?,
+        )?;
+    }
+    Ok(Written { changed, backup })
+}
+
+fn record(folder: &Path) -> Result<Record> {
+    let path = folder.join(RECORD);
+    // With no record to go by, whatever differs counts as an edit.
+    let record: serde_json::Value =
+        read_text(&path)?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    if record["version"].as_u64().is_some_and(|version| version > FORMAT_VERSION) {
+        return Err(Error::new(
+            Code::NewerFormat,
+            format!("{} is from a newer spm", path.display()),
+        )
+        .hint("upgrade spm"));
+    }
+    Ok(serde_json::from_value(record).unwrap_or_default())
+}
+
+pub fn put(path: &Path, file: &File) -> Result<()> {
+    user_file::replace(path, &file.bytes)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let plain = path.metadata()?.permissions().mode() & !0o111;
+        let mode = if file.executable { plain | (plain & 0o444) >> 2 } else { plain };
+        fs_err::set_permissions(path, PermissionsExt::from_mode(mode))?;
+    }
+    Ok(())
+}
+
+fn remove(folder: &Path, path: &RelPath) -> Result<()> {
+    fs_err::remove_file(path.under(folder)).if_found()?;
+    let mut parent = path.parent();
+    // This fails, as it should, at the first folder that holds something else.
+    while !parent.is_root() && fs_err::remove_dir(parent.under(folder)).is_ok() {
+        parent = parent.parent();
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! A persona's one file: Skillbase's `NAME.person.json`, or a `SOUL.md`.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::card::items;
+use super::frontmatter::{self, Frontmatter};
+use super::yaml::Node;
+use crate::base::error::{Code, Error, Result};
+use crate::base::text;
+
+pub const SOUL: &str = "SOUL.md";
+pub const JSON_ENDING: &str = ".person.json";
+
+pub fn is_file(file_name: &str) -> bool {
+    file_name.eq_ignore_ascii_case(SOUL) || is_json(file_name)
+}
+
+pub fn is_json(file_name: &str) -> bool {
+    file_name.ends_with(JSON_ENDING)
+}
+
+pub struct Persona {
+    /// Everything but the Markdown.
+    pub fields: Node,
+    /// The character as its author wrote it.
+    pub character: String,
+    /// What follows from its other fields.
+    pub appendix: String,
+    /// A package's name to its range.
+    pub skills: BTreeMap<String, String>,
+    pub settings: Map<String, Value>,
+    pub warnings: Vec<String>,
+}
+
+fn invalid(cause: impl Into<String>) -> Error {
+    Error::new(Code::InvalidPersona, cause)
+        .hint("`spm persona create NAME` writes a sound one to compare with")
+}
+
+impl Persona {
+    pub fn read(file_name: &str, bytes: &[u8]) -> Result<Self> {
+        let text = text::decode(bytes)?;
+        let (fields, character, warnings) = if is_json(file_name) {
+            let json: Value = serde_json::from_str(&text)
+                .map_err(|cause| invalid(format!("it is not JSON: {cause}")))?;
+            let fields = Node::from(json);
+            let character = described(fields.get("character").unwrap_or(&Node::Null))?;
+            (fields, character, Vec::new())
+        } else {
+            let Frontmatter { fields, warnings, .. } =
+                Frontmatter::read(&text)?.unwrap_or_default();
+            (fields, frontmatter::body(&text).trim().replace("\r\n", "\n"), warnings)
+        };
+        if character.is_empty() {
+            return Err(invalid("it has no text to describe the character"));
+        }
+        let own =
+            |key| fields.get("skillbase").and_then(|group| group.get(key)).or(fields.get(key));
+        let settings = settings(own("settings"))?;
+        let listed = |title, group, key| bullets(title, own(group)?.get(key)?);
+        let appendix = [
+            listed("Always", "constraints", "always"),
+            listed("Never", "constraints", "never"),
+            listed("Ask the user for", "knowledge_scope", "requires_user_context"),
+            style_note(&settings),
+        ];
+        let appendix = appendix.into_iter().flatten().map(|part| format!("\n\n{part}")).collect();
+        Ok(Self { skills: skills(own("skills"))?, settings, appendix, character, warnings, fields })
+    }
+
+    /// What a model is given.
+    pub fn text(&self) -> String {
+        format!("{}{}", self.character, self.appendix)
+    }
+
+    /// For a persona that gives no description.
+    pub fn opening(&self) -> String {
+        let prose =
+            self.character.lines().find(|line| line.starts_with(|c: char| !"#< -".contains(c)));
+        text::shorten(prose.unwrap_or("A persona."), 200).into_owned()
+    }
+}
+
+fn described(character: &Node) -> Result<String> {
+    let part = |key| character.get(key).and_then(Node::text);
+    let parts = [
+        Some(
+            part("role").ok_or_else(|| invalid("`character.role` is missing or empty"))?.to_owned(),
+        ),
+        part("tone").map(|tone| format!("**Tone:** {tone}")),
+        character.get("guidelines").and_then(|list| bullets("Guidelines", list)),
+        part("instructions").map(str::to_owned),
+    ];
+    Ok(parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n"))
+}
+
+fn bullets(title: &str, list: &Node) -> Option<String> {
+    let items = items(list, "");
+    (!items.is_empty()).then(|| format!("**{title}:**\n- {}", items.join("\n- ")))
+}
+
+fn skills(listed: Option<&Node>) -> Result<BTreeMap<String, String>> {
+    let entry =
+        |name: &str, range: Option<&str>| (name.to_owned(), range.unwrap_or("*").to_owned());
+    match listed {
+        None => Ok(BTreeMap::new()),
+        Some(Node::Map(entries)) => {
+            Ok(entries.iter().map(|(name, range)| entry(name, range.text())).collect())
+        }
+        Some(list @ Node::List(all)) if all.iter().all(|item| item.text().is_some()) => {
+            Ok(items(list, "").iter().map(|name| entry(name, None)).collect())
+        }
+        Some(_) => Err(invalid("`skills` should give each skill's name with a range of versions")),
+    }
+}
+
+fn settings(given: Option<&Node>) -> Result<Map<String, Value>> {
+    let Some(Node::Map(entries)) = given else { return Ok(Map::new()) };
+    let read = |(key, value): &(String, Node)| {
+        let written = value.text().unwrap_or_default();
+        let value = serde_json::from_str(written).unwrap_or_else(|_| Value::from(written));
+        let most = [("temperature", 2.0), ("top_p", 1.0)].into_iter().find(|(name, _)| name == key);
+        match most.filter(|(_, most)| {
+            !value.as_f64().is_some_and(|number| (0.0..=*most).contains(&number))
+        }) {
+            Some((_, most)) => {
+                Err(invalid(format!("`settings.{key}` should be a number from 0 to {most}")))
+            }
+            None => Ok((key.clone(), value)),
+        }
+    };
+    entries.iter().filter(|(_, value)| value.text().is_some()).map(read).collect()
+}
+
+/// A server cannot set a client's temperature, so the model is told in words.
+fn style_note(settings: &Map<String, Value>) -> Option<String> {
+    let manner = match settings.get("temperature")?.as_f64()? {
+        ..=0.3 => "precise and consistent",
+        0.8.. => "creative, and try varied ideas",
+        _ => return None,
+    };
+    Some(format!("**Style note:** Be {manner}."))
+}
