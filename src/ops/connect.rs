@@ -225,7 +225,7 @@ fn edit_files(
 fn settings(env: &Env) -> Result<BTreeMap<String, String>> {
     let mut settings = BTreeMap::new();
     for name in env.vars.keys().filter_map(|name| name.to_str()) {
-        let is_token = name.to_ascii_uppercase().starts_with("SPM_TOKEN");
+        let is_token = name.to_ascii_uppercase().contains("_TOKEN");
         let Some(value) = env.var_os(name).filter(|_| name.starts_with("SPM_") && !is_token) else {
             continue;
         };
