@@ -7,6 +7,8 @@ mod base;
 mod cli;
 mod client;
 mod docs;
+#[cfg(test)]
+mod fuzz;
 mod hub;
 mod mcp;
 mod memory;

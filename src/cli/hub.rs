@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use serde::Serialize;
 
+use super::listen::Listening;
 use super::page::Page;
 use super::stats::ago;
 use super::ui::{Exit, Render, Ui};
@@ -137,11 +137,6 @@ pub enum Token {
     },
 }
 
-#[derive(Serialize)]
-struct Listening {
-    url: String,
-}
-
 impl Hosting {
     pub fn run(self, context: Context, ui: &Ui) -> Result<Exit> {
         let at = |Data { data }| context.env.absolute(data);
@@ -158,18 +153,13 @@ impl Hosting {
             }
             Self::Serve { data, host, port, private } => {
                 let site = web::hub::site(host::open(&at(data))?, private, ui.request_log());
-                Server::bind(web::address(&host, port)?)?
-                    .run(site, |url| ui.show(&Listening { url }).map(drop))?;
+                Server::bind(web::address(&host, port)?)?.run(site, |url| {
+                    let hint = format!("to use it: spm registry add {url} --name NAME");
+                    ui.show(&Listening { url, needs_token: private, hint }).map(drop)
+                })?;
                 Ok(Exit::Success)
             }
         }
-    }
-}
-
-impl Render for Listening {
-    fn render(&self, page: &mut Page) {
-        page.done("Serving", &self.url);
-        page.hint(format_args!("to use it: spm registry add {} --name NAME --kind http", self.url));
     }
 }
 

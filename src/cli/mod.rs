@@ -8,9 +8,11 @@ mod config;
 mod connect;
 mod docs;
 mod doctor;
+mod help;
 mod hub;
 mod install;
 mod link;
+mod listen;
 mod memory;
 mod migrate;
 mod model;
@@ -30,7 +32,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
@@ -40,16 +42,9 @@ use crate::ops::{self, Context, Setting};
 use crate::source::range::Range;
 use ui::{Exit, Ui};
 
-const FIRST_STEPS: &str = "\
-Start here:
-  spm search pdf        find a skill
-  spm install docx      install it
-  spm connect           let your AI clients use it
-  spm stats             see which skills work";
-
 /// Install skills for AI agents, and serve them to your AI clients over MCP
 #[derive(Parser)]
-#[command(name = "spm", bin_name = "spm", version, after_help = FIRST_STEPS)]
+#[command(name = "spm", bin_name = "spm", version)]
 #[command(arg_required_else_help = true, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
@@ -262,7 +257,14 @@ impl Command {
 
 /// Runs the command in `env`'s arguments and returns the process's exit code.
 pub fn run(env: Env) -> ExitCode {
-    let cli = match Cli::try_parse_from(with_skillbase_version(env.args.clone())) {
+    if env.args.len() < 2 {
+        return ui::print(&format!("{}\n", help::WELCOME))
+            .map_or(Exit::Failure, |()| Exit::Success)
+            .into();
+    }
+    let matches = help::with_examples(Cli::command())
+        .try_get_matches_from(with_skillbase_version(env.args.clone()));
+    let cli = match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => cli,
         Err(error) => return usage(&env, &error).into(),
     };

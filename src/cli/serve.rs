@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use clap::Args;
 
+use super::listen::{Listen, Listening};
 use super::page::Page;
 use super::ui::{Exit, Render, Ui};
 use crate::base::error::Result;
 use crate::client::{self, Delivery};
-use crate::mcp::{self, Session, Set};
+use crate::mcp::{self, Session, Set, http};
 use crate::ops::Context;
 use crate::ops::index::{self, Briefing};
 
@@ -17,6 +18,14 @@ pub struct Serve {
     /// Speak MCP on stdin and stdout (the default)
     #[arg(long)]
     stdio: bool,
+    /// Speak Streamable HTTP at /mcp instead; SPM_SERVE_TOKEN can give its token
+    #[arg(long, conflicts_with = "stdio")]
+    http: bool,
+    /// With --http; 0 takes any free port
+    #[arg(long, default_value_t = 8766, requires = "http")]
+    port: u16,
+    #[command(flatten)]
+    listen: Listen,
     /// Fit the index and the pages to this client
     #[arg(long, value_name = "NAME")]
     client: Option<String>,
@@ -32,11 +41,22 @@ impl Serve {
             ui.warn(format_args!("{error}; serving with the limits that suit any client"));
             Delivery::default()
         });
+        let session = Session::new(Arc::new(context), delivery, self.tools);
+        if self.http {
+            let (server, guard) =
+                self.listen.bind(self.port, session.context.env.var("SPM_SERVE_TOKEN"))?;
+            let (needs_token, hint) =
+                (guard.needs_token(), "give a client that address; Ctrl-C stops it".to_owned());
+            let ready =
+                |url| ui.show(&Listening { url: url + http::PATH, needs_token, hint }).map(drop);
+            return server
+                .run_with::<http::Connection>(guard.protect(http::site(session)), ready)
+                .map(|()| Exit::Success);
+        }
         if ui.can_ask() {
             ui.warn("this waits for an AI client to speak MCP on stdin; `spm connect` sets one up");
         }
-        mcp::serve_stdio(Session::new(Arc::new(context), delivery, self.tools))
-            .map(|()| Exit::Success)
+        mcp::serve_stdio(session).map(|()| Exit::Success)
     }
 }
 

@@ -231,7 +231,7 @@ fn print_json(document: &impl Serialize) -> Result<()> {
 }
 
 /// A reader that stops early, such as `head`, is not a failure.
-fn print(text: &str) -> Result<()> {
+pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -1,7 +1,9 @@
 //! The MCP server: parse a call, run one operation, render its report.
 
 mod approval;
+mod attendant;
 mod extension;
+pub mod http;
 mod params;
 mod prompts;
 mod resources;
@@ -17,6 +19,8 @@ use rmcp::service::ServerInitializeError;
 use crate::base::error::{Code, Error, Result};
 pub use session::Session;
 pub use tools::Set;
+
+const LONGEST_MESSAGE: u64 = 64 << 20;
 
 /// Serves one client on stdin and stdout, until it goes away.
 pub fn serve_stdio(session: Session) -> Result<()> {

@@ -1,74 +1,36 @@
 //! The protocol's methods. All work that touches a disk runs off the protocol's thread, so
 //! nothing slow holds up a ping.
 
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, Weak};
-use std::time::Duration;
+use std::sync::Arc;
 
 use rmcp::model::*;
-use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext, SubscriptionSink};
-use rmcp::{Peer, RoleServer, ServerHandler};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::{RoleServer, ServerHandler};
 
 use super::approval::{Approvals, Approved, Asked, call_identity};
+use super::attendant::{Attendant, Listener};
 use super::tools::{self, Reply};
 use super::{Session, Set, extension, prompts, resources, roots};
 use crate::base::error::{Code, Error, Result};
 use crate::base::lock::hold;
-use crate::search::Generation;
-
-/// How often an idle server looks for another process's changes.
-const POLL: Duration = Duration::from_secs(2);
 
 type Answer<T> = std::result::Result<T, ErrorData>;
 
-pub struct Server(Arc<Shared>);
-
-struct Shared {
-    session: Mutex<Arc<Session>>,
-    /// Set while the client has yet to be asked for its roots.
-    roots_due: tokio::sync::Mutex<bool>,
-    approvals: Approvals,
-    /// The generation that the client last heard of.
-    announced: Mutex<Option<Generation>>,
-    listeners: Mutex<Vec<Listener>>,
-    /// Whether the client may know of a persona's prompt.
-    had_personas: AtomicBool,
-}
-
-/// Before 2026-07-28 every client hears of changes; since then, only one that subscribes.
 #[derive(Clone)]
-enum Listener {
-    Peer(Peer<RoleServer>),
-    Subscription(SubscriptionSink),
-}
-
-impl Listener {
-    async fn announce(&self, prompts_too: bool) {
-        // Sending fails only when the client has stopped listening.
-        let _sent = match self {
-            Self::Peer(peer) => {
-                peer.notify_tool_list_changed().await.is_ok()
-                    && prompts_too
-                    && peer.notify_prompt_list_changed().await.is_ok()
-            }
-            Self::Subscription(sink) => {
-                let _sent = sink.notify_tool_list_changed().await;
-                prompts_too && sink.notify_prompt_list_changed().await.is_ok()
-            }
-        };
-    }
+pub struct Server {
+    client: Arc<Attendant>,
+    approvals: Arc<Approvals>,
 }
 
 impl Server {
     pub fn start(session: Session) -> Self {
-        let (approvals, announced, listeners, had_personas) = Default::default();
-        let roots_due = (!session.context.workspace_is_named).into();
-        let session = Mutex::new(Arc::new(session));
-        let shared =
-            Arc::new(Shared { session, roots_due, approvals, announced, listeners, had_personas });
-        tokio::spawn(watch(Arc::downgrade(&shared)));
-        Self(shared)
+        let follows_roots = !session.context.workspace_is_named;
+        Self { client: Attendant::start(session, follows_roots), approvals: Arc::default() }
+    }
+
+    /// Its roots are folders of another machine, and must not choose one on this.
+    pub fn for_remote_client(session: Session, approvals: Arc<Approvals>) -> Self {
+        Self { client: Attendant::start(session, false), approvals }
     }
 
     /// Runs a tool, and whatever it does once approved.
@@ -79,7 +41,7 @@ impl Server {
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse> {
         loop {
-            work = match self.0.run(work).await? {
+            work = match self.client.run(work).await? {
                 Reply::Texts(texts) => {
                     return Ok(CallToolResult::success(
                         texts.into_iter().map(ContentBlock::text).collect(),
@@ -87,7 +49,7 @@ impl Server {
                     .into());
                 }
                 Reply::Ask(question) => {
-                    match self.0.approvals.ask(question, call.clone(), context).await? {
+                    match self.approvals.ask(question, call.clone(), context).await? {
                         Asked::Yes(approved) => approved,
                         Asked::Later(request) => {
                             return Ok(CallToolResponse::InputRequired(request));
@@ -99,81 +61,7 @@ impl Server {
     }
 
     async fn instructions(&self) -> Answer<Option<String>> {
-        self.0.run(|session| Ok(session.instructions())).await.map_err(protocol_error)
-    }
-}
-
-impl Shared {
-    fn session(&self) -> Arc<Session> {
-        hold(&self.session).clone()
-    }
-
-    fn move_to(&self, root: Option<PathBuf>) {
-        let session = self.session();
-        let root = root.filter(|root| {
-            !session.context.workspace_is_named && *root != session.context.workspace
-        });
-        if let Some(Ok(moved)) = root.map(|root| session.moved_to(root)) {
-            *hold(&self.session) = Arc::new(moved);
-        }
-    }
-
-    /// Before 2026-07-28. Calls that arrive meanwhile wait here for the answer.
-    async fn follow_roots(&self, peer: &Peer<RoleServer>) {
-        let mut due = self.roots_due.lock().await;
-        if std::mem::take(&mut *due) {
-            self.move_to(roots::ask(peer).await);
-        }
-    }
-
-    /// Does blocking work, then announces any change to the skills. A panic becomes an error.
-    async fn run<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let shared = self.clone();
-        let working = tokio::task::spawn_blocking(move || {
-            let changed_before = shared.has_changed();
-            let done = work(&shared.session());
-            let changed = changed_before || shared.session().take_change() && shared.has_changed();
-            (done, changed.then(|| shared.have_personas_changed()))
-        });
-        let (done, changes) = working.await.map_err(Error::internal)?;
-        if let Some(prompts_too) = changes {
-            let listeners = hold(&self.listeners).clone();
-            for listener in listeners {
-                listener.announce(prompts_too).await;
-            }
-        }
-        done
-    }
-
-    fn have_personas_changed(&self) -> bool {
-        let has_some = self.session().context.library.personas().is_ok_and(|all| !all.is_empty());
-        self.had_personas.swap(has_some, Ordering::Relaxed) || has_some
-    }
-
-    /// Also finishes any change that a killed process left half done.
-    fn has_changed(&self) -> bool {
-        let session = self.session();
-        if session.context.has_gained_project()
-            && let Ok(moved) = session.moved_to(session.context.workspace.clone())
-        {
-            *hold(&self.session) = Arc::new(moved);
-        }
-        let mut announced = hold(&self.announced);
-        let now = self.session().context.library.generation();
-        now.is_ok_and(|now| announced.replace(now).is_some_and(|before| before != now))
-    }
-}
-
-async fn watch(server: Weak<Shared>) {
-    loop {
-        tokio::time::sleep(POLL).await;
-        let Some(shared) = server.upgrade() else { return };
-        if !hold(&shared.listeners).is_empty() {
-            let _nothing_can_fail = shared.run(|_| Ok(())).await;
-        }
+        self.client.run(|session| Ok(session.instructions())).await.map_err(protocol_error)
     }
 }
 
@@ -201,7 +89,7 @@ impl ServerHandler for Server {
             .enable_resources()
             .enable_tools()
             .enable_tool_list_changed();
-        if self.0.session().offers(Set::Skills) {
+        if self.client.session().offers(Set::Skills) {
             capabilities = capabilities.enable_skills();
         }
         ServerConfig::new(capabilities.build())
@@ -226,14 +114,14 @@ impl ServerHandler for Server {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        hold(&self.0.listeners).retain(|listener| !matches!(listener, Listener::Peer(_)));
-        hold(&self.0.listeners).push(Listener::Peer(context.peer.clone()));
-        self.0.follow_roots(&context.peer).await;
+        hold(&self.client.listeners).retain(|listener| !matches!(listener, Listener::Peer(_)));
+        hold(&self.client.listeners).push(Listener::Peer(context.peer.clone()));
+        self.client.follow_roots(&context.peer).await;
     }
 
     async fn on_roots_list_changed(&self, context: NotificationContext<RoleServer>) {
-        *self.0.roots_due.lock().await = true;
-        self.0.follow_roots(&context.peer).await;
+        *self.client.roots_due.lock().await = true;
+        self.client.follow_roots(&context.peer).await;
     }
 
     fn accepted_subscription_filter(
@@ -246,10 +134,10 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
-        hold(&self.0.listeners).push(Listener::Subscription(context.sink().clone()));
+        hold(&self.client.listeners).push(Listener::Subscription(context.sink().clone()));
         context.cancelled().await;
         let is_this = |l: &Listener| matches!(l, Listener::Subscription(sink) if sink.id() == context.sink().id());
-        hold(&self.0.listeners).retain(|listener| !is_this(listener));
+        hold(&self.client.listeners).retain(|listener| !is_this(listener));
         Ok(())
     }
 
@@ -258,7 +146,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Answer<ListResourcesResult> {
-        Ok(ListResourcesResult::with_all_items(resources::list(&self.0.session())))
+        Ok(ListResourcesResult::with_all_items(resources::list(&self.client.session())))
     }
 
     async fn list_resource_templates(
@@ -266,7 +154,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Answer<ListResourceTemplatesResult> {
-        Ok(ListResourceTemplatesResult::with_all_items(resources::templates(&self.0.session())))
+        Ok(ListResourceTemplatesResult::with_all_items(resources::templates(
+            &self.client.session(),
+        )))
     }
 
     async fn read_resource(
@@ -274,13 +164,13 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Answer<ReadResourceResponse> {
-        if request.uri.starts_with(extension::SCHEME) && self.0.session().offers(Set::Skills) {
-            let read = self.0.run(move |session| extension::read(session, &request.uri)).await;
+        if request.uri.starts_with(extension::SCHEME) && self.client.session().offers(Set::Skills) {
+            let read = self.client.run(move |session| extension::read(session, &request.uri)).await;
             return read.map(Into::into).map_err(protocol_error);
         }
-        let resource = resources::find(&self.0.session(), &request.uri)
+        let resource = resources::find(&self.client.session(), &request.uri)
             .map_err(|message| ErrorData::resource_not_found(message, None))?;
-        self.0
+        self.client
             .run(move |session| resource.read(session, &request.uri))
             .await
             .map(Into::into)
@@ -294,10 +184,11 @@ impl ServerHandler for Server {
     ) -> Answer<ListSkillsResult> {
         if context.protocol_version().is_none_or(|version| version < ProtocolVersion::V_2026_07_28)
         {
-            self.0.follow_roots(&context.peer).await;
+            self.client.follow_roots(&context.peer).await;
         }
         let cursor = request.and_then(|request| request.cursor);
-        let listed = self.0.run(move |session| extension::list(session, cursor.as_deref())).await;
+        let listed =
+            self.client.run(move |session| extension::list(session, cursor.as_deref())).await;
         listed.map_err(protocol_error)
     }
 
@@ -306,7 +197,7 @@ impl ServerHandler for Server {
         request: GetSkillRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Answer<GetSkillResult> {
-        let got = self.0.run(move |session| extension::get(session, &request.uri)).await;
+        let got = self.client.run(move |session| extension::get(session, &request.uri)).await;
         got.map_err(protocol_error)
     }
 
@@ -315,9 +206,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Answer<ListPromptsResult> {
-        let shared = self.0.clone();
-        let listed = self.0.run(move |session| {
-            shared.have_personas_changed();
+        let client = self.client.clone();
+        let listed = self.client.run(move |session| {
+            client.have_personas_changed();
             prompts::list(session)
         });
         listed.await.map(ListPromptsResult::with_all_items).map_err(protocol_error)
@@ -329,7 +220,8 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Answer<GetPromptResponse> {
         let arguments = request.arguments.unwrap_or_default();
-        let got = self.0.run(move |session| prompts::get(session, &request.name, arguments)).await;
+        let got =
+            self.client.run(move |session| prompts::get(session, &request.name, arguments)).await;
         got.map(Into::into).map_err(protocol_error)
     }
 
@@ -338,7 +230,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Answer<ListToolsResult> {
-        let tools = self.0.run(|session| Ok(tools::list(session))).await.map_err(protocol_error)?;
+        let tools =
+            self.client.run(|session| Ok(tools::list(session))).await.map_err(protocol_error)?;
         Ok(ListToolsResult::with_all_items(tools))
     }
 
@@ -347,21 +240,21 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Answer<CallToolResponse> {
-        let tool = tools::find(&self.0.session(), &call.name)
+        let tool = tools::find(&self.client.session(), &call.name)
             .map_err(|e| ErrorData::invalid_params(e, None))?;
         if context.protocol_version().is_none_or(|version| version < ProtocolVersion::V_2026_07_28)
         {
-            self.0.follow_roots(&context.peer).await;
+            self.client.follow_roots(&context.peer).await;
         } else if tool.needs_workspace()
             && roots::are_offered(&context)
-            && std::mem::take(&mut *self.0.roots_due.lock().await)
+            && std::mem::take(&mut *self.client.roots_due.lock().await)
         {
             return Ok(CallToolResponse::InputRequired(roots::question()));
         } else {
-            self.0.move_to(roots::answer(&call));
+            self.client.move_to(roots::answer(&call));
         }
         let identity = if tool.may_ask() { call_identity(&call) } else { String::new() };
-        let work = self.0.approvals.resume(&call).unwrap_or_else(|| {
+        let work = self.approvals.resume(&call).unwrap_or_else(|| {
             Ok(Box::new(move |session| tool.call(session, call.arguments.unwrap_or_default())))
         });
         let done = match work {

@@ -53,6 +53,11 @@ impl Session {
         }
     }
 
+    /// For another client of the same server.
+    pub(super) fn afresh(&self) -> Self {
+        Self::new(self.context.clone(), self.delivery, self.sets.clone())
+    }
+
     /// The same client, in the workspace that it offered.
     pub(super) fn moved_to(&self, workspace: std::path::PathBuf) -> Result<Self> {
         let moved = Self::new(

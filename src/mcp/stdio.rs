@@ -15,7 +15,8 @@ use rmcp::transport::Transport;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-const LONGEST_MESSAGE: u64 = 64 << 20;
+use super::LONGEST_MESSAGE;
+
 /// How long requests may run on after the input has ended.
 const GRACE: Duration = Duration::from_secs(30);
 

@@ -86,7 +86,9 @@ impl Roster<'_> {
         let list = self.config.get(&[AGENTS, Key("list")])?.and_then(Value::as_array).map(Vec::len);
         if let Some(length @ 1..) = list {
             // The first used to be the default unmarked, but a list of several must now say so.
-            if self.config.get(&[AGENTS, Key("ownership")])?.is_none() && agents.iter().all(|(_, agent)| agent["default"] != true) {
+            if self.config.get(&[AGENTS, Key("ownership")])?.is_none()
+                && agents.iter().all(|(_, agent)| agent["default"] != true)
+            {
                 self.config.set(&[AGENTS, Key("list"), Index(0), Key("default")], &json!(true))?;
             }
             return self.config.set(

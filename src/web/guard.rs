@@ -40,6 +40,10 @@ impl Guard {
         Ok(Self { is_loopback: ip.is_loopback(), names, token: token.map(Digest::of) })
     }
 
+    pub fn needs_token(&self) -> bool {
+        self.token.is_some()
+    }
+
     pub fn protect(self, site: Router) -> Router {
         site.layer(from_fn_with_state(Arc::new(self), screen))
     }

@@ -1,11 +1,13 @@
 //! Listens, and stops cleanly on SIGTERM or Ctrl-C.
 
 use std::io;
-use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use axum::Router;
-use axum::serve::ListenerExt;
+use axum::extract::connect_info::Connected;
+use axum::serve::IncomingStream;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
 
 use crate::base::error::{Code, Error, Result};
@@ -26,19 +28,23 @@ pub fn address(host: &str, port: u16) -> Result<SocketAddr> {
 }
 
 pub struct Server {
-    listener: TcpListener,
+    socket: TcpSocket,
     /// With the port that was chosen.
     address: SocketAddr,
 }
 
 impl Server {
     pub fn bind(address: SocketAddr) -> Result<Self> {
-        let listener = TcpListener::bind(address).map_err(|cause| {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows this option would let a second server take the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        // Connections inherit this; without it the end of a reply can wait 40 ms.
+        socket.set_nodelay(true)?;
+        socket.bind(address).map_err(|cause| {
             Error::new(Code::Network, format!("cannot listen on {address}: {cause}"))
                 .hint("choose another --port or --host; --port 0 takes any free port")
         })?;
-        listener.set_nonblocking(true)?;
-        Ok(Self { address: listener.local_addr()?, listener })
+        Ok(Self { address: socket.local_addr()?, socket })
     }
 
     /// Where a browser on this machine finds the server.
@@ -52,6 +58,15 @@ impl Server {
 
     /// Calls `ready` with the URL once requests and signals are both handled.
     pub fn run(self, site: Router, ready: impl FnOnce(String) -> Result<()>) -> Result<()> {
+        self.run_with::<SocketAddr>(site, ready)
+    }
+
+    /// Makes a `C` for each connection, which handlers get as `ConnectInfo`.
+    pub fn run_with<C: for<'a> Connected<IncomingStream<'a, TcpListener>>>(
+        self,
+        site: Router,
+        ready: impl FnOnce(String) -> Result<()>,
+    ) -> Result<()> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(2)
             .max_blocking_threads(OPERATIONS)
@@ -59,10 +74,8 @@ impl Server {
             .build()?;
         let served = runtime.block_on(async {
             let (url, told_to_stop) = (self.url(), stop_signal()?);
-            let listener = tokio::net::TcpListener::from_std(self.listener)?.tap_io(|stream| {
-                // Without this, the end of a reply can wait 40 ms for an acknowledgement.
-                let _ = stream.set_nodelay(true);
-            });
+            let (listener, site) =
+                (self.socket.listen(1024)?, site.into_make_service_with_connect_info::<C>());
             let (stop, stopping) = oneshot::channel::<()>();
             let server = axum::serve(listener, site).with_graceful_shutdown(async {
                 let _ = stopping.await;

@@ -149,10 +149,17 @@ fn deploying_keeps_the_first_agent_in_charge_and_spares_edits() {
 #[test]
 fn an_older_list_of_agents_stays_a_list_and_keeps_its_default() {
     let user = User::with_editor();
-    let config = write(user.home.join(".openclaw/openclaw.json"), r#"{"agents": {"list": [{"id": "main"}]}}"#);
+    let config = write(
+        user.home.join(".openclaw/openclaw.json"),
+        r#"{"agents": {"list": [{"id": "main"}]}}"#,
+    );
     let workspace = &user.json(&["persona", "deploy", "editor"])["workspace"];
-    let list = json!([{ "id": "main", "default": true }, { "id": "editor", "workspace": workspace }]);
-    assert_eq!(serde_json::from_slice::<Value>(&fs::read(config).unwrap()).unwrap(), json!({ "agents": { "list": list } }));
+    let list =
+        json!([{ "id": "main", "default": true }, { "id": "editor", "workspace": workspace }]);
+    assert_eq!(
+        serde_json::from_slice::<Value>(&fs::read(config).unwrap()).unwrap(),
+        json!({ "agents": { "list": list } })
+    );
 }
 
 #[test]

@@ -13,7 +13,7 @@ mod outline;
 mod paths;
 mod speckit;
 #[cfg(test)]
-pub(super) mod tests;
+pub mod tests;
 mod words;
 mod work;
 

@@ -1,7 +1,7 @@
 //! A server that spm runs on a free port, and a client for it.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::Value;
@@ -18,19 +18,22 @@ pub struct Site {
 impl User {
     /// Runs a command that serves HTTP, and waits until it listens.
     pub fn site(&self, args: &[&str]) -> Site {
-        let mut command = self.command(args);
-        command.args(["--port", "0", "--json"]).stdout(Stdio::piped());
-        let mut site =
-            Site { url: String::new(), process: command.spawn().unwrap(), client: client() };
+        Site::of(self.command(args).args(["--port", "0", "--json"]))
+    }
+}
+
+impl Site {
+    /// `command` must report its address as JSON.
+    pub fn of(command: &mut Command) -> Self {
+        let process = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut site = Self { url: String::new(), process, client: client() };
         let line =
             BufReader::new(site.process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let listening: Value = serde_json::from_str(&line).unwrap();
         site.url = listening["url"].as_str().expect(&line).to_owned();
         site
     }
-}
 
-impl Site {
     /// `line` is a method and a path, such as `GET /`.
     pub fn request(&self, line: &str) -> RequestBuilder {
         let (method, path) = line.split_once(' ').unwrap();

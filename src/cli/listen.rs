@@ -1,0 +1,47 @@
+//! The options of a command that serves HTTP to one person or team.
+
+use clap::Args;
+use serde::Serialize;
+
+use super::page::Page;
+use super::ui::Render;
+use crate::base::error::Result;
+use crate::web::{self, Guard, Server};
+
+#[derive(Args)]
+pub struct Listen {
+    /// The address to listen on; any but loopback needs a token
+    #[arg(long, default_value = "127.0.0.1")]
+    host: String,
+    /// Admit only those who know this
+    #[arg(long)]
+    token: Option<String>,
+    /// Answer to this host name too
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+}
+
+impl Listen {
+    /// `token` serves unless the command gave one.
+    pub fn bind(self, port: u16, token: Option<&str>) -> Result<(Server, Guard)> {
+        let address = web::address(&self.host, port)?;
+        let names = [self.allow_host, vec![self.host]].concat();
+        let guard = Guard::new(address.ip(), names, self.token.as_deref().or(token))?;
+        Ok((Server::bind(address)?, guard))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Listening {
+    pub url: String,
+    pub needs_token: bool,
+    #[serde(skip)]
+    pub hint: String,
+}
+
+impl Render for Listening {
+    fn render(&self, page: &mut Page) {
+        page.done("Serving", &self.url);
+        page.hint(&self.hint);
+    }
+}

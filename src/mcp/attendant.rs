@@ -1,0 +1,140 @@
+//! One client's changing state: which workspace it is in, and which changes it has heard of.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use rmcp::service::SubscriptionSink;
+use rmcp::{Peer, RoleServer};
+
+use super::{Session, roots};
+use crate::base::error::{Error, Result};
+use crate::base::lock::hold;
+use crate::search::Generation;
+
+/// How often an idle server looks for another process's changes.
+const POLL: Duration = Duration::from_secs(2);
+
+pub struct Attendant {
+    session: Mutex<Arc<Session>>,
+    follows_roots: bool,
+    /// Set while the client has yet to be asked for its roots.
+    pub roots_due: tokio::sync::Mutex<bool>,
+    /// The generation that the client last heard of.
+    announced: Mutex<Option<Generation>>,
+    pub listeners: Mutex<Vec<Listener>>,
+    /// Whether the client may know of a persona's prompt.
+    had_personas: AtomicBool,
+}
+
+/// Before 2026-07-28 every client hears of changes; since then, only one that subscribes.
+#[derive(Clone)]
+pub enum Listener {
+    Peer(Peer<RoleServer>),
+    Subscription(SubscriptionSink),
+}
+
+impl Listener {
+    async fn announce(&self, prompts_too: bool) {
+        // Sending fails only when the client has stopped listening.
+        let _sent = match self {
+            Self::Peer(peer) => {
+                peer.notify_tool_list_changed().await.is_ok()
+                    && prompts_too
+                    && peer.notify_prompt_list_changed().await.is_ok()
+            }
+            Self::Subscription(sink) => {
+                let _sent = sink.notify_tool_list_changed().await;
+                prompts_too && sink.notify_prompt_list_changed().await.is_ok()
+            }
+        };
+    }
+}
+
+impl Attendant {
+    pub fn start(session: Session, follows_roots: bool) -> Arc<Self> {
+        let (announced, listeners, had_personas) = Default::default();
+        let (session, roots_due) = (Mutex::new(Arc::new(session)), follows_roots.into());
+        let attendant = Arc::new(Self {
+            session,
+            follows_roots,
+            roots_due,
+            announced,
+            listeners,
+            had_personas,
+        });
+        tokio::spawn(watch(Arc::downgrade(&attendant)));
+        attendant
+    }
+
+    pub fn session(&self) -> Arc<Session> {
+        hold(&self.session).clone()
+    }
+
+    pub fn move_to(&self, root: Option<PathBuf>) {
+        let session = self.session();
+        let root = root.filter(|root| self.follows_roots && *root != session.context.workspace);
+        if let Some(Ok(moved)) = root.map(|root| session.moved_to(root)) {
+            *hold(&self.session) = Arc::new(moved);
+        }
+    }
+
+    /// Before 2026-07-28. Calls that arrive meanwhile wait here for the answer.
+    pub async fn follow_roots(&self, peer: &Peer<RoleServer>) {
+        let mut due = self.roots_due.lock().await;
+        if std::mem::take(&mut *due) && self.follows_roots {
+            self.move_to(roots::ask(peer).await);
+        }
+    }
+
+    /// Does blocking work, then announces any change to the skills. A panic becomes an error.
+    pub async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = self.clone();
+        let working = tokio::task::spawn_blocking(move || {
+            let changed_before = shared.has_changed();
+            let done = work(&shared.session());
+            let changed = changed_before || shared.session().take_change() && shared.has_changed();
+            (done, changed.then(|| shared.have_personas_changed()))
+        });
+        let (done, changes) = working.await.map_err(Error::internal)?;
+        if let Some(prompts_too) = changes {
+            let listeners = hold(&self.listeners).clone();
+            for listener in listeners {
+                listener.announce(prompts_too).await;
+            }
+        }
+        done
+    }
+
+    pub fn have_personas_changed(&self) -> bool {
+        let has_some = self.session().context.library.personas().is_ok_and(|all| !all.is_empty());
+        self.had_personas.swap(has_some, Ordering::Relaxed) || has_some
+    }
+
+    /// Also finishes any change that a killed process left half done.
+    fn has_changed(&self) -> bool {
+        let session = self.session();
+        if session.context.has_gained_project()
+            && let Ok(moved) = session.moved_to(session.context.workspace.clone())
+        {
+            *hold(&self.session) = Arc::new(moved);
+        }
+        let mut announced = hold(&self.announced);
+        let now = self.session().context.library.generation();
+        now.is_ok_and(|now| announced.replace(now).is_some_and(|before| before != now))
+    }
+}
+
+async fn watch(server: Weak<Attendant>) {
+    loop {
+        tokio::time::sleep(POLL).await;
+        let Some(shared) = server.upgrade() else { return };
+        if !hold(&shared.listeners).is_empty() {
+            let _nothing_can_fail = shared.run(|_| Ok(())).await;
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Streamable HTTP. Before 2026-07-28 a client has a session; since then only its connection tells
+//! it from others.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::connect_info::Connected;
+use axum::extract::{ConnectInfo, Request, State};
+use axum::response::IntoResponse;
+use axum::routing::any;
+use axum::serve::IncomingStream;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use tokio::net::TcpListener;
+
+use super::approval::Approvals;
+use super::server::Server;
+use super::{LONGEST_MESSAGE, Session};
+
+pub const PATH: &str = "/mcp";
+const IDLE_SESSION: Duration = Duration::from_secs(60 * 60);
+
+#[derive(Clone, Default)]
+pub struct Connection(Arc<OnceLock<Server>>);
+
+impl Connected<IncomingStream<'_, TcpListener>> for Connection {
+    fn connect_info(_: IncomingStream<'_, TcpListener>) -> Self {
+        Self::default()
+    }
+}
+
+struct Site {
+    /// Every client starts from a copy of this.
+    blank: Session,
+    sessions: Arc<LocalSessionManager>,
+    /// An answer may come on another connection than its question went out on.
+    approvals: Arc<Approvals>,
+}
+
+/// The caller must check Host and Origin, and serve it with a [`Connection`] for each.
+pub fn site(blank: Session) -> Router {
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.keep_alive = Some(IDLE_SESSION);
+    let site = Site { blank, sessions: sessions.into(), approvals: Arc::default() };
+    Router::new().route(PATH, any(handle)).with_state(Arc::new(site))
+}
+
+async fn handle(
+    State(site): State<Arc<Site>>,
+    ConnectInfo(connection): ConnectInfo<Connection>,
+    request: Request,
+) -> impl IntoResponse {
+    let version = request.headers().get("mcp-protocol-version");
+    let is_stateless =
+        version.is_some_and(|version| version.as_bytes() >= b"2026-07-28".as_slice());
+    let sessions = site.sessions.clone();
+    let server = move || {
+        let new = || Server::for_remote_client(site.blank.afresh(), site.approvals.clone());
+        Ok(if is_stateless { connection.0.get_or_init(new).clone() } else { new() })
+    };
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .with_max_request_body_bytes(LONGEST_MESSAGE as usize);
+    StreamableHttpService::new(server, sessions, config).handle(request).await
+}
