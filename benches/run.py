@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
-from harness import machine, model, report
+from harness import chart, machine, model, report
 from harness.context import Context
 from harness.corpus import Corpus
 from harness.errors import BenchError, require
@@ -37,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--embedded-chunks", type=int, default=5000, metavar="N", help="for hybrid (default: 5000)")
     parser.add_argument("--large", action="store_true", help="adds one million vectors to `vectors`")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample to this file")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the results as SVG")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     arguments.suites = arguments.suites or [name for name in SUITES if name != "specs" or arguments.specs]
@@ -89,6 +90,8 @@ def measure(arguments: argparse.Namespace) -> int:
     if arguments.json:
         whole = {"machine": hardware, "rows": report.document(results), "failures": failures}
         arguments.json.write_text(json.dumps(whole, indent=1) + "\n")
+    if arguments.chart:
+        arguments.chart.write_text(chart.svg(results), "utf-8")
     return 1 if failures else 0
 
 

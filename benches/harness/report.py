@@ -47,12 +47,17 @@ class Row:
         return median(self.samples) / median(self.baseline_samples)
 
     @property
-    def met(self) -> bool | None:
+    def margin(self) -> float | None:
+        """How many times better than its target the result is."""
         if self.target is None:
             return None
         if self.unit == QUALITY:
-            return self.cost >= self.target.times
-        return 1 / self.cost >= self.target.times if self.target.at_least else self.cost <= self.target.times
+            return self.cost / self.target.times
+        return 1 / self.cost / self.target.times if self.target.at_least else self.target.times / self.cost
+
+    @property
+    def met(self) -> bool | None:
+        return None if self.margin is None else self.margin >= 1
 
 
 def markdown(suites: dict[str, list[Row]]) -> str:

@@ -57,7 +57,7 @@ def _archive(name: str, text: str) -> bytes:
 
 def _words(skill: Skill) -> str:
     """Its prose alone, since links to files that the corpus lacks would fail validation."""
-    return " ".join(word for word in skill.body.split() if word.isascii() and word.isalpha())
+    return " ".join(word for word in skill.body.split() if word.isascii() and word.isalpha()) or "A skill"
 
 
 @contextmanager

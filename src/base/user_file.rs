@@ -18,8 +18,7 @@ impl UserFile {
     /// The lock lives in `locks`, because the file's own folder is not ours to litter.
     pub fn lock(path: &Path, locks: &Path) -> Result<Self> {
         let target = follow_links(path)?;
-        let name = Digest::of(target.as_os_str().as_encoded_bytes()).short();
-        Ok(Self { _lock: FileLock::acquire(&locks.join(format!("{name:x}")))?, target })
+        Ok(Self { _lock: FileLock::acquire(&locks.join(Digest::of_path(&target)))?, target })
     }
 
     pub fn read(&self) -> Result<Option<Vec<u8>>> {

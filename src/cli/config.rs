@@ -61,7 +61,7 @@ impl Render for Changed {
 impl Render for Listing {
     fn render(&self, page: &mut Page) {
         let row = |it: &Setting| [it.key.into(), plain(&it.value), it.description.into()];
-        page.table(["KEY", "VALUE", "MEANING"], self.settings.iter().map(row));
+        page.listing(["KEY", "VALUE", "MEANING"], self.settings.iter().map(row));
         page.hint(format_args!("`spm config set KEY VALUE` edits {}", self.file));
     }
 }

@@ -164,7 +164,7 @@ impl Render for Edited {
             } else if outcome.failure.is_none() {
                 page.line(format_args!("{name} is not connected."));
             }
-            outcome.next.iter().for_each(|next| page.line(format_args!("  {next}")));
+            outcome.next.iter().for_each(|next| page.prose(format_args!("  {next}")));
             outcome.warning.iter().for_each(|warning| page.warn(warning));
             outcome.native.iter().flat_map(|it| &it.problems).for_each(|it| page.warn(it));
         }
@@ -200,7 +200,7 @@ impl Render for Listing {
             };
             [status.client.into(), status.name.clone(), state.into(), status.files.join(", ")]
         };
-        page.table(["CLIENT", "NAME", "STATUS", "FILE"], self.clients.iter().map(row));
+        page.listing(["CLIENT", "NAME", "STATUS", "FILE"], self.clients.iter().map(row));
         self.clients.iter().flat_map(|status| &status.failure).for_each(|error| page.warn(error));
     }
 }

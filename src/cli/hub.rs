@@ -21,8 +21,10 @@ use crate::web::{self, Server};
 pub enum Publishing {
     /// Publish a skill's folder to a registry
     Publish {
+        /// A skill's folder, or a persona's file
         #[arg(default_value = ".")]
         path: PathBuf,
+        /// [default: the only one of kind http]
         #[arg(long, value_name = "NAME")]
         registry: Option<String>,
         /// List the files and send nothing
@@ -33,6 +35,7 @@ pub enum Publishing {
     Yank {
         #[arg(value_name = "AUTHOR/NAME@VERSION")]
         package: String,
+        /// [default: the only one of kind http]
         #[arg(long, value_name = "NAME")]
         registry: Option<String>,
         /// Offer the version again
@@ -175,7 +178,10 @@ impl Render for Published {
             count(self.files.len(), "file"),
             size(self.size as u64)
         );
-        page.done(if self.published { "Published" } else { "Would publish" }, what);
+        match &self.registry {
+            Some(registry) => page.done("Published", format_args!("{what} to {registry}")),
+            None => page.done("Would publish", what),
+        }
         self.left_out.iter().for_each(|path| {
             page.warn(format_args!("left out {path}: it may hold credentials, or links elsewhere"))
         });
@@ -198,6 +204,9 @@ impl Render for Login {
             if self.logged_in { "Stored" } else { "Forgot" },
             format_args!("the token for `{}`", self.registry),
         );
+        if self.refused {
+            page.warn("the registry does not accept that token");
+        }
     }
 }
 

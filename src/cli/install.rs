@@ -159,7 +159,7 @@ impl Render for Listing {
             .skills
             .iter()
             .map(|s| [s.name.to_string(), s.path.to_string(), s.description.clone()]);
-        page.table(["NAME", "PATH", "DESCRIPTION"], rows);
+        page.listing(["NAME", "PATH", "DESCRIPTION"], rows);
         for skill in &self.skills {
             skill
                 .warnings
@@ -197,22 +197,23 @@ impl Render for Report {
             };
             let verb = if self.dry_run { "Would install" } else { "Installed" };
             page.done(verb, count(self.installed.len() - unchanged, "skill") + &rest);
+            self.installed.iter().for_each(|one| tell_of_changes(page, one));
         } else {
             for one in &self.installed {
                 let verb = match (one.action, self.dry_run) {
                     (Action::Unchanged, _) => "Already installed:",
                     (_, true) => "Would install",
                     (Action::Added, _) => "Installed",
-                    (Action::Replaced, _) => "Replaced",
+                    (Action::Replaced, _) => "Changed to",
                 };
                 let (title, source) = (one.skill.title(), one.skill.source_in_brief());
                 page.done(
                     verb,
                     format_args!("{title} from {source} (licence: {})", one_line(&licence(one))),
                 );
+                tell_of_changes(page, one);
             }
         }
-        self.installed.iter().for_each(|one| tell_of_changes(page, one));
         self.removed.iter().for_each(|name| {
             page.done(if self.dry_run { "Would remove" } else { "Removed" }, name)
         });

@@ -90,8 +90,8 @@ fn memories(count: usize) -> String {
 impl Render for Listed {
     fn render(&self, page: &mut Page) {
         if self.total == 0 {
-            page.line("Nothing is remembered in this workspace.");
-            return page.hint("models get the memory tools with `spm connect CLIENT --tools all`");
+            page.line(format_args!("Nothing is remembered in {}.", self.workspace.display()));
+            return page.hint("each folder has its own memories (--workspace DIR); `spm connect CLIENT --tools all` lets models keep some");
         }
         let row = |memory: &Record| {
             let states = [

@@ -57,6 +57,11 @@ impl Page {
         self.body.end(text);
     }
 
+    /// A line of sentences, which a terminal would otherwise break inside a word.
+    pub fn prose(&mut self, text: impl Display) {
+        self.body.end(wrapped(&text.to_string(), self.width, 0));
+    }
+
     /// Starts a section, after a blank line unless it is the first.
     pub fn heading(&mut self, text: impl Display) {
         if !self.body.text.is_empty() {
@@ -75,7 +80,7 @@ impl Page {
         let width = fields.iter().map(|(label, _)| label.len()).max().unwrap_or_default();
         for (label, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
             self.body.push(Style::new().dim(), format_args!("{label:width$}{GAP}"));
-            self.body.end(one_line(value));
+            self.body.end(wrapped(&one_line(value), self.width, width + GAP.len()));
         }
     }
 
@@ -169,18 +174,45 @@ impl Page {
         }
     }
 
+    fn remark(&mut self, style: Style, label: &str, text: impl Display) {
+        self.remarks.push(style.bold(), label).end(wrapped(
+            &text.to_string(),
+            self.width,
+            label.len(),
+        ));
+    }
+
     pub fn warn(&mut self, text: impl Display) {
-        self.remarks.push(Style::new().yellow().bold(), "warning: ").end(text);
+        self.remark(Style::new().yellow(), "warning: ", text);
     }
 
     pub fn hint(&mut self, text: impl Display) {
-        self.remarks.push(Style::new().cyan().bold(), "hint: ").end(text);
+        self.remark(Style::new().cyan(), "hint: ", text);
     }
 
     pub fn error(&mut self, error: &Error) {
-        self.remarks.push(Style::new().red().bold(), "error: ").end(error);
+        self.remark(Style::new().red(), "error: ", error);
         error.hint.iter().for_each(|hint| self.hint(hint));
     }
+}
+
+/// Breaks lines at spaces, but not within a `command`, which people copy. The text starts at `indent`.
+fn wrapped(text: &str, width: Option<usize>, indent: usize) -> String {
+    let Some(width) = width else { return text.to_owned() };
+    let (mut whole, mut used, mut is_quoted) = (String::new(), indent, false);
+    for word in text.split_inclusive(|c| {
+        is_quoted ^= c == '`';
+        c == '\n' || c == ' ' && !is_quoted
+    }) {
+        if used > indent && used + measure_text_width(word.trim_end()) > width {
+            whole.truncate(whole.trim_end().len());
+            let _ = write!(whole, "\n{:indent$}", "");
+            used = indent;
+        }
+        whole += word;
+        used = if word.ends_with('\n') { 0 } else { used + measure_text_width(word) };
+    }
+    whole
 }
 
 fn widest(rows: &[Vec<String>], column: usize) -> usize {
@@ -190,6 +222,14 @@ fn widest(rows: &[Vec<String>], column: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn sentences_break_between_words_and_commands_stay_whole() {
+        assert_eq!(
+            wrapped("now run `spm a b` once more", Some(16), 2),
+            "now run\n  `spm a b` once\n  more"
+        );
+    }
 
     #[test]
     fn tables_fit_the_terminal_and_hold_no_escapes() {

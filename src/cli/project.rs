@@ -124,7 +124,7 @@ impl Render for Outdated {
         };
         if !self.outdated.is_empty() {
             page.table(["NAME", "CURRENT", "IN RANGE", "LATEST"], self.outdated.iter().map(row));
-            page.hint("`spm update` moves to the version in range");
+            page.hint("`spm update` moves to the version in range; `spm install NAME@latest` goes beyond it");
         } else if self.failure.is_none() {
             page.line("Everything is up to date.");
         }

@@ -84,7 +84,12 @@ impl Render for Found {
             let headers =
                 ["NAME", "REGISTRY", "AUTHOR", "LICENCE", "INSTALLS", "RATING", "TRIGGER"];
             page.listing(headers, self.remote.iter().map(row));
-            page.hint(format_args!("to install one: spm install {}", shell_word(&first.install)));
+            if self.local.iter().all(|own| own.name != first.name) {
+                page.hint(format_args!(
+                    "to install one: spm install {}",
+                    shell_word(&first.install)
+                ));
+            }
         }
         if self.local.is_empty() && self.remote.is_empty() && self.errors.is_empty() {
             page.line("No skill matches.");

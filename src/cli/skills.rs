@@ -29,9 +29,15 @@ impl Render for Skills {
         };
         if self.skills.is_empty() {
             page.line("No skills are installed.");
-            page.hint("find one with `spm search WORDS`, or try `spm install docx`");
+            if self.not_installed.is_empty() {
+                page.hint("find one with `spm search WORDS`, or try `spm install docx`");
+            }
         } else {
             page.table(["NAME", "VERSION", "TOKENS", "TRIGGER"], self.skills.iter().map(row));
+        }
+        if !self.not_installed.is_empty() {
+            page.warn(format_args!("spm.lock has more: {}", some_of(&self.not_installed, 8)));
+            page.hint("`spm install` restores them");
         }
         if !self.missing.is_empty() {
             page.warn(format_args!("the folder is gone for {}", some_of(&self.missing, 8)));
@@ -44,7 +50,7 @@ impl Render for Info {
     fn render(&self, page: &mut Page) {
         let skill = &self.skill;
         page.heading(skill.title());
-        page.line(&skill.description);
+        page.prose(&skill.description);
         page.line("");
         let state = match (skill.enabled, self.model_invocable) {
             (false, _) => "disabled",

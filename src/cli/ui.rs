@@ -151,17 +151,16 @@ impl Ui {
         // dialoguer hides the cursor before it prints the prompt, and Ctrl-C would leave it hidden.
         let show_cursor = if cfg!(unix) { "\x1b[?25h" } else { "" };
         let picked = dialoguer::MultiSelect::with_theme(&*self.theme())
-            .with_prompt(format!(
-                "{prompt} (space ticks, `a` ticks all, enter confirms){show_cursor}"
-            ))
+            .with_prompt(format!("{prompt} (space ticks, a all, ←→ page, enter ends){show_cursor}"))
             .items_checked(labels)
             .max_length(15)
             .report(false)
             .interact_opt()
             .map_err(io::Error::from)?;
-        picked
-            .filter(|picked| !picked.is_empty())
-            .ok_or_else(|| Error::new(Code::Cancelled, "nothing was chosen, so nothing changed"))
+        picked.filter(|picked| !picked.is_empty()).ok_or_else(|| {
+            Error::new(Code::Cancelled, "nothing was ticked, so nothing changed")
+                .hint("the space bar ticks a row")
+        })
     }
 
     /// Fails unless the user says yes, here or with `-y`.

@@ -18,6 +18,7 @@ use crate::base::name::Name;
 use crate::base::text;
 use crate::search::model::Models;
 use crate::search::{self, Corpus, Generation, Index, Key, Mode, Query};
+use crate::source::range;
 use crate::source::remote::well_known::SCHEMA;
 use blobs::Blobs;
 use records::{Contents, Records, Release, Summary};
@@ -44,6 +45,7 @@ pub struct IndexText {
 
 pub fn no_such(what: impl std::fmt::Display) -> Error {
     Error::new(Code::SkillNotFound, format!("this registry has no {what}"))
+        .hint("check the name and the version")
 }
 
 impl Hub {
@@ -108,14 +110,19 @@ impl Hub {
         }
         match self.records.publish(author, &release, &contents, || self.blobs.put(packed))? {
             // A retry after a lost reply is no fault.
-            Some(existing) if existing.digest != release.digest => {
+            Some((existing, _)) if existing.digest != release.digest => {
                 let message = format!(
                     "{author}/{} {} exists, and a published version never changes",
                     release.card.name, existing.version
                 );
                 Err(Error::new(Code::VersionExists, message).hint("raise the version"))
             }
-            existing => Ok(existing.unwrap_or(release)),
+            Some((existing, true)) => {
+                let package = format!("{author}/{}@{}", release.card.name, existing.version);
+                Err(Error::new(Code::VersionExists, format!("{package} exists, and is yanked"))
+                    .hint(format!("`spm yank {package} --undo` offers it again")))
+            }
+            existing => Ok(existing.map_or(release, |(existing, _)| existing)),
         }
     }
 
@@ -130,8 +137,7 @@ impl Hub {
         if writer != author {
             return Err(forbidden(writer, author.as_str()));
         }
-        let found = self.records.yank(author, name, version, yanked)?;
-        found.then_some(()).ok_or_else(|| no_such(format_args!("{author}/{name} {version}")))
+        self.records.yank(author, name, &self.release(author, name, Some(version))?.version, yanked)
     }
 
     pub fn count_install(&self, author: &Name, name: &Name) {
@@ -186,7 +192,10 @@ impl Hub {
         let mut releases =
             self.records.releases(author, name)?.into_iter().map(|(release, _)| release);
         releases
-            .find(|release| release.version == version)
+            .find(|one| {
+                range::version(version).is_some()
+                    && range::release(Some(&one.version)) == range::release(Some(version))
+            })
             .ok_or_else(|| no_such(format_args!("{author}/{name} {version}")))
     }
 
@@ -250,10 +259,8 @@ impl Hub {
     /// The discovery index, whose archives lie beside it, and those archives. It has no authors,
     /// so a name belongs to whoever published it first.
     pub fn well_known(&self) -> Result<(Value, Vec<Digest>)> {
-        let (mut skills, mut taken) = (self.records.all()?, HashSet::new());
-        skills.retain(|skill| {
-            !skill.release.card.persona && taken.insert(skill.release.card.name.clone())
-        });
+        let mut skills = self.records.first_of_each_name()?;
+        skills.retain(|skill| !skill.release.card.persona);
         let entry = |Summary { release: Release { card, digest, .. }, .. }: &Summary| json!({ "name": card.name, "description": card.description, "type": "archive", "url": blobs::file_name(*digest), "digest": digest });
         let index =
             json!({ "$schema": SCHEMA, "skills": skills.iter().map(entry).collect::<Vec<_>>() });

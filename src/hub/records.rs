@@ -123,24 +123,27 @@ impl Records {
 
     /// By id, by author, or by the token's own digest. Gives how many went.
     pub fn revoke(&self, typed: &str) -> Result<usize> {
-        let sql = "DELETE FROM tokens WHERE CAST(id AS TEXT) = ?1 OR author = ?1 OR digest = ?2";
+        let sql = match typed.parse::<i64>() {
+            Ok(_) => "DELETE FROM tokens WHERE id = ?1 OR digest = ?2",
+            Err(_) => "DELETE FROM tokens WHERE author = ?1 OR digest = ?2",
+        };
         self.0.write(|db| execute(db, sql, [typed, &Digest::of(typed).hex()]))
     }
 
     /// Adds a version, running `store` before it becomes visible. If the version exists, gives
-    /// that one and does nothing.
+    /// that one, with whether it is yanked, and does nothing.
     pub fn publish(
         &self,
         author: &Name,
         new: &Release,
         contents: &Contents,
         store: impl FnOnce() -> Result<()>,
-    ) -> Result<Option<Release>> {
+    ) -> Result<Option<(Release, bool)>> {
         let name = &new.card.name;
         self.0.write(|db| {
             let same = |(_, old, _): &(i64, Release, bool)| release(Some(&old.version)) == release(Some(&new.version));
-            if let Some((_, existing, _)) = releases(db, author, name)?.into_iter().find(same) {
-                return Ok(Some(existing));
+            if let Some((_, existing, is_yanked)) = releases(db, author, name)?.into_iter().find(same) {
+                return Ok(Some((existing, is_yanked)));
             }
             execute(db, "INSERT OR IGNORE INTO skills (author, name, since) VALUES (?, ?, ?)", params![author, name, Json(new.created_at)])?;
             let sql = format!("INSERT INTO releases (skill, version, release, contents) VALUES ({SKILL_ID}, ?3, ?4, ?5)");
@@ -150,14 +153,13 @@ impl Records {
         })
     }
 
-    /// False if there is no such version.
-    pub fn yank(&self, author: &Name, name: &Name, version: &str, yanked: bool) -> Result<bool> {
+    pub fn yank(&self, author: &Name, name: &Name, version: &str, yanked: bool) -> Result<()> {
         self.0.write(|db| {
             let sql = format!(
                 "UPDATE releases SET yanked = ?4 WHERE skill = {SKILL_ID} AND version = ?3"
             );
-            let found = execute(db, &sql, params![author, name, version, yanked])? == 1;
-            choose_latest(db, author, name).map(|()| found)
+            execute(db, &sql, params![author, name, version, yanked])?;
+            choose_latest(db, author, name)
         })
     }
 
@@ -223,9 +225,12 @@ impl Records {
         self.summaries(rest, params![personas, limit])
     }
 
-    /// In the order of first publication.
-    pub fn all(&self) -> Result<Vec<Summary>> {
-        self.summaries("ORDER BY skills.id", [])
+    /// For each name, the skill of whoever published it first, unless they have yanked it.
+    pub fn first_of_each_name(&self) -> Result<Vec<Summary>> {
+        self.summaries(
+            "WHERE skills.id IN (SELECT min(id) FROM skills GROUP BY name) ORDER BY skills.id",
+            [],
+        )
     }
 
     fn summaries(&self, rest: &str, params: impl rusqlite::Params) -> Result<Vec<Summary>> {

@@ -18,16 +18,29 @@ use crate::source::range::{bounds, version};
 use crate::source::reference::Package;
 use crate::source::{Source, archive};
 
+const PRIVATE_STARTS: &[&str] = &[
+    ".env",
+    "id_rsa",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".git-credentials",
+    ".aws",
+    ".ssh",
+    ".gnupg",
+];
+const PRIVATE_ENDINGS: &[&str] =
+    &[".env", ".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore"];
+
 /// Files that hold credentials by convention, whatever is in them now.
 pub fn is_private(path: &RelPath) -> bool {
     path.parts().map(str::to_lowercase).any(|name| {
-        name.starts_with(".env")
-            || ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".netrc", ".npmrc", ".pypirc"]
-                .iter()
-                .any(|key| name.starts_with(key))
-            || [".pem", ".key", ".p12", ".pfx", ".jks", ".keystore"]
-                .iter()
-                .any(|ending| name.ends_with(ending))
+        let name = name.trim_end_matches('~').trim_end_matches(".bak");
+        PRIVATE_STARTS.iter().any(|start| name.starts_with(start))
+            || PRIVATE_ENDINGS.iter().any(|ending| name.ends_with(ending))
     })
 }
 

@@ -111,6 +111,20 @@ impl Store {
     /// Stores all or none, and says how many took the place of one with the same id.
     pub fn put(&self, memories: &[Memory], forgotten: &[String]) -> Result<usize> {
         memories.iter().try_for_each(Memory::check)?;
+        if memories.iter().filter(|memory| memory.tier == Tier::Working).count()
+            > WORKING_NOTES as usize
+        {
+            return Err(Error::new(
+                Code::LimitExceeded,
+                format!("that is over the limit of {WORKING_NOTES} working notes"),
+            )
+            .hint("move some to another tier"));
+        }
+        // What a model is told may be private, and other users of the machine could read it.
+        let mut folder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+        folder.recursive(true).create(self.path.with_file_name(""))?;
         self.database.write(|db| {
             let mut replaced = 0;
             for memory in memories {

@@ -1,5 +1,7 @@
 //! What is installed: `list`, `info` and `skill_list`.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::Serialize;
 
 use super::Context;
@@ -8,6 +10,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
 use crate::base::text;
+use crate::project::lock;
 use crate::skill::card::Companion;
 use crate::skill::library::Audience;
 
@@ -17,12 +20,24 @@ pub struct Skills {
     /// Skills whose folder was deleted by hand.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub missing: Vec<Name>,
+    /// What the project's lock has and this machine has not.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_installed: Vec<Name>,
 }
 
 pub fn list(context: &Context) -> Result<Skills> {
     let (present, missing): (Vec<_>, Vec<_>) =
         context.library.all()?.into_iter().partition(|skill| skill.folder.is_dir());
+    // A lock that cannot be read is for the commands that need it to report.
+    let pins =
+        context.project.as_deref().and_then(|root| lock::read(root).ok()?).map(|(pins, _)| pins);
+    let mut not_installed: BTreeSet<_> =
+        pins.into_iter().flat_map(|pins| pins.into_keys()).collect();
+    if !not_installed.is_empty() {
+        not_installed = &not_installed - &context.library.target().names()?.into_iter().collect();
+    }
     Ok(Skills {
+        not_installed: not_installed.into_iter().collect(),
         skills: present.into_iter().map(SkillView::from).collect(),
         missing: missing.iter().map(|skill| skill.name().clone()).collect(),
     })
@@ -37,13 +52,24 @@ pub struct Info {
     pub rating: Option<f64>,
     pub works_with: Vec<Companion>,
     pub permissions: Vec<String>,
-    pub dependencies: std::collections::BTreeMap<String, String>,
+    pub dependencies: BTreeMap<String, String>,
     pub model_invocable: bool,
     pub files: Vec<RelPath>,
 }
 
 pub fn info(context: &Context, typed: &str) -> Result<Info> {
-    let skill = context.library.find(typed, Audience::Person)?;
+    let skill = context.library.find(typed, Audience::Person).map_err(|error| {
+        match error.hint.as_deref() {
+            Some(hint) if error.code == Code::SkillNotFound => {
+                let hint = format!(
+                    "{hint}; for one in a registry, try `spm install {} --list`",
+                    text::shell_word(typed)
+                );
+                error.hint(hint)
+            }
+            _ => error,
+        }
+    })?;
     let card = skill.card().clone();
     Ok(Info {
         confidence: context.feedback.confidence(&card)?,

@@ -13,7 +13,7 @@ use crate::base::name::Name;
 use crate::source::catalogue::Freshness;
 use crate::source::credentials::{Credentials, Token};
 use crate::source::git::{self, GitUrl};
-use crate::source::reference::Reference;
+use crate::source::reference::{Reference, is_plainly_git};
 use crate::source::registry::{Kind, Registry};
 use crate::source::remote::{self, Endpoint, Remote, web_url};
 
@@ -146,8 +146,26 @@ pub(super) fn locate(context: &Context, addition: &Addition) -> Result<(Kind, St
             })?;
             (Kind::Dir, path.display().to_string())
         }
+        (_, None)
+            if site
+                .as_ref()
+                .is_ok_and(|site| !is_plainly_git(site) && !answers_git(context, site)) =>
+        {
+            let shown = GitUrl::without_credentials(&addition.url);
+            return Err(Error::new(
+                Code::ChoiceRequired,
+                format!("{shown} does not answer as any kind of registry"),
+            )
+            .hint("check the address, or add it all the same with --kind"));
+        }
         _ => (Kind::Git, addition.url.trim().to_owned()),
     })
+}
+
+fn answers_git(context: &Context, url: &url::Url) -> bool {
+    GitUrl::new(url.as_str())
+        .and_then(|url| git::remote_commit(context.access(), &url.into()))
+        .is_ok()
 }
 
 pub(super) fn takes_no_token(registry: &Registry) -> Error {

@@ -32,6 +32,7 @@ pub fn remove(context: &Context, typed: &[String], force: bool) -> Result<Remove
         Options { force, ..Options::default() },
     )?;
     let install::Report { removed, backups, native, .. } = install::apply(context, plan)?;
+    super::persona::deactivate_if_gone(context, &removed)?;
     Ok(Removed { removed, backups, native })
 }
 

@@ -59,9 +59,10 @@ fn summarise(card: &Card, records: &[Record]) -> SkillStats {
     let review = if false_trigger >= 2 && false_trigger * 3 >= records.len() {
         Some("it is loaded for the wrong tasks: narrow its description")
     } else {
-        confidence
-            .filter(|&c| c < GUIDANCE_BELOW)
-            .map(|_| "it often fails, so models take it as guidance only")
+        confidence.filter(|&c| c < GUIDANCE_BELOW).map(|_| match count(Outcome::Failure) {
+            0 => "its ratings or reports are poor, so models take it as guidance only",
+            _ => "it often fails, so models take it as guidance only",
+        })
     };
     SkillStats {
         name: card.name.clone(),

@@ -127,6 +127,14 @@ impl Roster<'_> {
         Binding { channel, account }: &Binding,
         overwrite: bool,
     ) -> Result<()> {
+        let channel = channel.to_lowercase();
+        if !channel.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+            return Err(Error::new(
+                Code::InvalidArgument,
+                format!("`{channel}` is not a channel's id"),
+            )
+            .hint("give one such as telegram or slack"));
+        }
         let mut wanted = json!({ "channel": channel });
         account.iter().for_each(|account| wanted["accountId"] = json!(account));
         let bindings = self

@@ -79,6 +79,14 @@ pub fn write(folder: &Path, files: &Files, backup: Option<PathBuf>) -> Result<Wr
     Ok(Written { changed, backup })
 }
 
+/// What the last export put below `place` in the workspace.
+pub fn exported(folder: &Path, place: &str) -> Result<Listing> {
+    let (place, files) = (RelPath::new(place).unwrap_or_default(), record(folder)?.files.0);
+    Ok(Listing(
+        files.into_iter().filter_map(|(path, file)| Some((path.below(&place)?, file))).collect(),
+    ))
+}
+
 fn record(folder: &Path) -> Result<Record> {
     let path = folder.join(RECORD);
     // With no record to go by, whatever differs counts as an edit.

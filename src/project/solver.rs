@@ -229,7 +229,16 @@ impl DependencyProvider for Solver<'_> {
             (Some(chosen), _) => Ok(chosen),
             (None, Some(picked)) => Err(Answer::OtherVersions(vec![picked.release()])),
             (None, None) if self.problem.frozen => {
-                return Err(lock_outdated(format_args!("it has no `{name}` that will do")));
+                let asked = wanted
+                    .range()
+                    .map_or("from another source".to_owned(), |range| format!("as {range}"));
+                return Err(match self.problem.pins.get(name) {
+                    Some(pin) => lock_outdated(format_args!(
+                        "it has `{name}` {}, which is now wanted {asked}",
+                        pin.release()
+                    )),
+                    None => lock_outdated(format_args!("it has no `{name}`")),
+                });
             }
             (None, None) => match self.resolver.best(name, wanted, bounds)? {
                 Answer::Found(fetched) => Ok(Chosen::Fetched(*fetched)),

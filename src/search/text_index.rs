@@ -17,7 +17,7 @@ use crate::base::lock::{FileLock, hold};
 use crate::base::memory::Frugal;
 
 /// Part of the folder's name. Raise it when the schema or the analysis changes.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 /// Left to itself, tantivy would double a server's memory while it builds an index.
 const BATCH_BYTES: usize = 1 << 20;

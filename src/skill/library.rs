@@ -26,8 +26,8 @@ pub enum Audience {
 impl Library {
     pub fn new(stores: Vec<Store>, cache: &Path) -> Self {
         let shelf = |store: Store| {
-            let id = Digest::of(store.root().as_os_str().as_encoded_bytes()).short();
-            (store, Index::new(cache.join("indexes").join(format!("skills-{id:x}"))))
+            let id = Digest::of_path(store.root());
+            (store, Index::new(cache.join("indexes").join(format!("skills-{id}"))))
         };
         Self { shelves: stores.into_iter().map(shelf).collect() }
     }

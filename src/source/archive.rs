@@ -8,6 +8,7 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
+use unicode_normalization::UnicodeNormalization;
 
 use super::tree::{File, InMemory, Kind};
 use crate::base::error::{Code, Error, Result};
@@ -84,10 +85,7 @@ impl Entries {
         let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(invalid)?;
         for index in 0..archive.len() {
             let entry = archive.by_index(index).map_err(invalid)?;
-            let (name, mode) = (
-                String::from_utf8_lossy(entry.name_raw()).into_owned(),
-                entry.unix_mode().unwrap_or(0),
-            );
+            let (name, mode) = (name(entry.name_raw())?, entry.unix_mode().unwrap_or(0));
             let kind = if entry.is_symlink() { Kind::Link } else { Kind::File };
             if !name.ends_with(['/', '\\']) && !name.starts_with("__MACOSX/") {
                 self.add(&name, kind, mode, entry)?;
@@ -102,7 +100,7 @@ impl Entries {
             tar::Archive::new(MultiGzDecoder::new(bytes).take(SKILL_BYTES + FILE_BYTES));
         for entry in archive.entries().map_err(invalid)? {
             let entry = entry.map_err(invalid)?;
-            let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+            let name = name(&entry.path_bytes())?;
             let (mode, target) = (
                 entry.header().mode().unwrap_or(0),
                 entry.link_name_bytes().unwrap_or_default().into_owned(),
@@ -149,7 +147,9 @@ impl Entries {
         for part in std::iter::successors(Some(path.clone()), |path| {
             Some(path.parent()).filter(|p| !p.is_root())
         }) {
-            let earlier = self.spellings.insert(part.as_str().to_lowercase(), part.clone());
+            let earlier = self
+                .spellings
+                .insert(part.as_str().nfc().collect::<String>().to_lowercase(), part.clone());
             // Only a folder may be named twice, and only in the same spelling.
             if let Some(earlier) = earlier.filter(|earlier| {
                 *earlier != part || part == path || self.files.contains_key(earlier)
@@ -160,6 +160,13 @@ impl Entries {
         self.files.insert(path, (kind, File { bytes, executable: mode & 0o100 != 0 }));
         Ok(())
     }
+}
+
+/// An archive does not say which older encoding its names are in.
+fn name(bytes: &[u8]) -> Result<String> {
+    String::from_utf8(bytes.to_vec()).map_err(|_| {
+        invalid(format_args!("the name {} is not UTF-8", String::from_utf8_lossy(bytes)))
+    })
 }
 
 /// Windows tools write backslashes.

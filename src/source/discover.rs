@@ -191,7 +191,10 @@ fn locate(source: &Source, skipped: &mut Vec<Skipped>) -> Result<Vec<Located>> {
                     is_alone: false,
                 }),
                 None => {
-                    let cause = "it is not a file, or a link to a file inside the source";
+                    let cause = match entry.1 {
+                        Kind::Other(why) => why,
+                        _ => "it is not a file, or a link to a file inside the source",
+                    };
                     skipped.push(Skipped::new(path.clone(), Error::new(Code::InvalidSkill, cause)));
                 }
             }

@@ -93,7 +93,7 @@ impl Opened {
                             Code::SkillNotFound,
                             format!("there is no skill `{name}` in {place}"),
                         )
-                        .hint("if it has moved, install it again from its new place with --force")
+                        .hint(format!("if it has moved, install it from its new place with --force; if it is gone, `spm remove {name}`"))
                     })
             })
     }

@@ -165,7 +165,11 @@ fn is_main_file(name: &str) -> bool {
     card::is_entry(name) || persona::is_file(name)
 }
 
-pub fn is_forge(url: &Url) -> bool {
+pub fn is_plainly_git(url: &Url) -> bool {
+    is_forge(url) || url.path().trim_end_matches('/').ends_with(".git")
+}
+
+fn is_forge(url: &Url) -> bool {
     matches!(
         url.host_str(),
         Some("github.com" | "www.github.com" | "gitlab.com" | "codeberg.org" | "bitbucket.org")

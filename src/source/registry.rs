@@ -185,14 +185,24 @@ impl Registry {
     }
 
     /// Turns a failure to read this registry into an error that names it.
-    pub fn unreachable(&self, cause: Error) -> Error {
+    pub fn unreachable(&self, mut cause: Error) -> Error {
+        // Some servers quote the token back.
+        if let Some(token) = &self.token {
+            cause.message = cause.message.replace(token.reveal(), "TOKEN");
+            cause.hint = cause.hint.map(|hint| hint.replace(token.reveal(), "TOKEN"));
+        }
         let code = match cause.code {
             Code::GitFailed | Code::InvalidSource | Code::FileNotFound | Code::Network => {
                 Code::RegistryUnreachable
             }
             Code::TokenRequired => {
                 let hint = format!(
-                    "run `spm login {}` with a valid token, or set {}",
+                    "{}; run `spm login {}`, or set {}",
+                    if self.token.is_some() {
+                        "it refused your token"
+                    } else {
+                        "you have no token for it"
+                    },
                     self.name,
                     self.token_variable()
                 );

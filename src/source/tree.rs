@@ -201,6 +201,15 @@ impl InMemory {
         RelPath::new(name).zip(Some(File { bytes, executable: false })).into_iter().collect()
     }
 
+    /// Stands for a skill that cannot be had, so that it is listed with the reason.
+    pub fn unreadable(why: &'static str) -> Self {
+        Self::new(
+            Self::single("SKILL.md", Vec::new())
+                .into_entries()
+                .map(|(path, _, file)| (path, Kind::Other(why), file)),
+        )
+    }
+
     pub fn into_entries(self) -> impl Iterator<Item = (RelPath, Kind, File)> {
         let Outline { folders, files } = self.0;
         files

@@ -63,7 +63,7 @@ pub struct Finder {
 
 impl Finder {
     pub fn new(cache: &Path, workspace: &Path) -> Self {
-        let name = format!("{:016x}", Digest::of(workspace.as_os_str().as_encoded_bytes()).short());
+        let name = Digest::of_path(workspace);
         Self { index: Index::in_memory(cache.join("specs").join(name)), blocks: Mutex::default() }
     }
 

@@ -106,6 +106,16 @@ impl Case {
         format!("{}::{}", self.classname, self.name)
     }
 
+    /// A runner that cannot load a file reports one failed case in place of its tests: pytest
+    /// names it for the module, Vitest and Jest for the path.
+    pub fn stands_for(&self, file: &str) -> bool {
+        let module = file.strip_suffix(".py").map(|stem| stem.replace('/', "."));
+        let is_end_of = |whole: &str, mark| {
+            whole == self.name || whole.ends_with(&format!("{mark}{}", self.name))
+        };
+        is_end_of(file, '/') || module.is_some_and(|module| is_end_of(&module, '.'))
+    }
+
     /// Without the arguments of a parametrised test: `test_reload[4]`, `reload(int)[1]`.
     pub fn plain_name(&self) -> &str {
         self.name.split(['[', '(']).next().unwrap_or_default().trim_end()

@@ -57,13 +57,12 @@ fn works_or_names_the_remedy(output: &Output) -> bool {
 fn a_truncated_index_is_rebuilt_and_a_truncated_database_is_named() {
     let user = well_used();
     let cut = |is_cut: &dyn Fn(&str) -> bool| {
-        let chosen = files(&user.root).into_iter().filter(|(path, _)| is_cut(path));
-        assert!(
-            chosen
-                .map(|(path, bytes)| write(user.root.join(path), &bytes[..bytes.len() / 3]))
-                .count()
-                > 3
-        );
+        let chosen: Vec<_> =
+            files(&user.root).into_iter().filter(|(path, _)| is_cut(path)).collect();
+        assert!(chosen.len() > 3);
+        for (path, bytes) in chosen {
+            write(user.root.join(path), &bytes[..bytes.len() / 3]);
+        }
     };
     cut(&|path| path.contains("/indexes/"));
     READS.iter().for_each(|args| {

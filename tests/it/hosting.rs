@@ -219,3 +219,45 @@ fn a_reader_finds_a_skill_whose_markup_stays_text() {
     browser.sees("main img, main b, .prose a, #findings .passed", &[]);
     assert_eq!(browser.errors(), json!([]));
 }
+
+#[test]
+fn a_name_does_not_pass_to_another_author() {
+    let mut user = User::new();
+    let (site, _) = user.host(&[]);
+    user.publish("lint", "1.0.0+b2", "", "");
+    user.install(&["lint"]);
+    write(user.cwd.join("spm.toml"), "[skills]\nlint = '*'");
+    user.json(&["install"]);
+    user.json(&["yank", "acme/lint@1.0.0+b2"]);
+    mentions(user.refuses(&["publish", "lint"]), "--undo");
+    user.env.insert("SPM_TOKEN_TEAM", user.token_for("rival").into());
+    user.publish("lint", "1.5.0", "", "");
+    mentions(user.refuses(&["update", "-g"]), "was yanked");
+    mentions(user.refuses(&["update"]), "now means rival/lint");
+    assert_eq!(site.get("/.well-known/agent-skills/index.json")["skills"], json!([]));
+    assert_eq!(user.json(&["login", "--token", "wrong"])["refused"], true);
+}
+
+#[test]
+fn ignore_files_count_only_if_readable_and_within_the_repository() {
+    let user = User::new();
+    write(user.cwd.join(".gitignore"), "*");
+    let folder = user.skill("repo/base", "version: 1.0.0", "");
+    let files = || user.json(&["publish", "repo/base", "--dry-run"])["files"].take();
+    assert_eq!(files(), json!(["SKILL.md"]));
+    write(user.cwd.join("repo/.gitignore"), "*.log");
+    user.repo("repo");
+    write(folder.join("a.log"), "");
+    assert_eq!(files(), json!(["SKILL.md"]));
+    write(folder.join(".skillignore"), b"\xff\xfea\0");
+    assert_eq!(user.refuses(&["publish", "repo/base", "--dry-run"])["error"], "not_text");
+}
+
+#[test]
+fn a_sign_in_page_is_no_acknowledgement() {
+    let (user, proxy) = (User::new(), Server::new(|_| Response::new(200, "<html>Sign in")));
+    assert_eq!(user.refuses(&["registry", "add", &proxy.url])["error"], "choice_required");
+    user.json(&["registry", "add", &proxy.url, "--kind", "http", "--token", "hush"]);
+    user.skill("base", "version: 1.0.0", "");
+    mentions(user.refuses(&["publish", "base"]), "unexpected answer");
+}

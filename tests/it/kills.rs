@@ -71,7 +71,7 @@ fn oak(user: &User, version: usize) -> std::path::PathBuf {
 
 /// The version that is listed, having checked that all of it is there and the lock agrees.
 fn whole_version(user: &User) -> Option<usize> {
-    let listed = user.json(&["list"])["skills"][0].take();
+    let listed = user.json(&["list"])["skills"][0].clone();
     user.json(&["verify"]);
     user.json(&["install", "--frozen"]);
     let version = listed["version"].as_str()?.trim_end_matches(".0.0");

@@ -35,7 +35,11 @@ fn relevance_decides_and_importance_and_feedback_settle_ties() {
     let user = User::new();
     let mut mcp = server(&user);
     mcp.remember("exact", "The staging database runs on port 5433.", json!({}));
-    mcp.remember("urgent", "Back up every database.", json!({ "urgency": 1, "interest": "1" }));
+    mcp.remember(
+        "urgent",
+        "Use backups for every database.",
+        json!({ "urgency": 1, "interest": "1" }),
+    );
     for number in 0..40 {
         mcp.remember(
             &format!("kiln-{number}"),
@@ -56,9 +60,9 @@ fn relevance_decides_and_importance_and_feedback_settle_ties() {
         why["factors"].as_object().unwrap().values().filter_map(Value::as_f64).product();
     assert!((product - why["score"].as_f64().unwrap()).abs() < 1e-3);
 
-    assert_eq!(mcp.recalled("banana smoothie", json!({})), [""; 0]);
+    assert_eq!(mcp.recalled("how do I use a blender", json!({})), [""; 0]);
     assert_eq!(mcp.why_not("exact", "kiln")["reason"], "FILTERED");
-    for (topic, known) in [("staging database", true), ("port wine and cheese pairings", false)] {
+    for (topic, known) in [("staging database", true), ("port wine", false)] {
         assert_eq!(mcp.call("memory_introspect", json!({ "topic": topic }))["known"], known);
     }
 }

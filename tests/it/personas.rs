@@ -184,8 +184,7 @@ fn a_round_trip_loses_nothing_and_takes_edits_in() {
             format!("Be brief.\n\n{}", fs::read_to_string(workspace.join("SOUL.md")).unwrap());
         write(workspace.join("SOUL.md"), &soul);
         write(workspace.join("skills/oak/SKILL.md"), skill_md("oak", "", ""));
-        assert_eq!(fresh.refuses(&import)["error"], "name_taken");
-        fresh.json(&[&import[..], &["--force"]].concat());
+        assert_eq!(column(&fresh.json(&import)["installed"], "name"), [name, "oak"]);
         let info = fresh.json(&["persona", "info", name]);
         assert_eq!(
             [&info["character"], &info["skills"], &info["version"]],

@@ -82,3 +82,14 @@ fn validation_fails_only_on_errors() {
     let reply = user.mcp(ERAS[0]).call("specmem_validate", json!({ "spec_id": "cart/2" }));
     assert_eq!(column(&reply["errors"], "rule"), ["acceptance_criteria"]);
 }
+
+#[test]
+fn a_test_file_that_does_not_load_fails_its_criteria() {
+    let user = User::new();
+    write(user.cwd.join(".kiro/specs/cart/requirements.md"), CART);
+    write(user.cwd.join("tests/test_cart.py"), "# @spec cart/1.1\ndef test_restore(): ...\n");
+    let case = r#"<testcase classname="" name="tests.test_cart"><error message="collection failure"/></testcase>"#;
+    write(user.cwd.join("report.xml"), format!("<testsuite>{case}</testsuite>"));
+    assert_eq!(user.json(&["spec", "results", "report.xml"])["failed"], json!(["cart/1.1"]));
+    assert!(user.text(&["spec", "check"]).contains("tests.test_cart did not load"));
+}

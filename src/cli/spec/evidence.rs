@@ -64,6 +64,7 @@ impl Render for Features {
                 ["FEATURE", "STATUS", "VERIFIED", "PARTIAL", "FAILING", "UNTESTED"],
                 self.features.iter().map(row),
             );
+            page.hint("these count requirements too; `spm spec coverage` counts criteria alone");
         }
         warn_of(page, &self.warnings);
     }
@@ -151,6 +152,10 @@ impl Render for Gate {
     fn render(&self, page: &mut Page) {
         if !self.failing.is_empty() || !self.stale.is_empty() {
             item_table(page, &[&self.failing[..], &self.stale].concat());
+        }
+        self.notes.iter().for_each(|(id, notes)| page.prose(format_args!("{id}: {notes}")));
+        if self.passed && self.verified < self.criteria && self.min_verified == 0.0 {
+            page.hint("untested criteria pass unless you give --min-verified PERCENT");
         }
         let tally = format!(
             "{} of {} criteria verified ({}%)",

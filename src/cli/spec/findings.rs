@@ -1,5 +1,7 @@
 //! How the findings of `spm spec validate` read.
 
+use std::collections::BTreeMap;
+
 use crate::base::error::{Code, Error};
 use crate::base::text::count;
 use crate::cli::page::Page;
@@ -7,15 +9,31 @@ use crate::cli::ui::Render;
 use crate::ops::spec::validate::Validation;
 use crate::spec::validate::Finding;
 
+const INFOS_PER_RULE: usize = 3;
+
 impl Render for Validation {
     fn render(&self, page: &mut Page) {
         // Errors come last, where a terminal leaves them in view.
         for (label, findings) in
             [("info", &self.info), ("warning", &self.warnings), ("error", &self.errors)]
         {
+            let mut counts = BTreeMap::new();
             for Finding { at, rule, message, fix, .. } in findings {
+                let count = counts.entry(rule.to_string()).or_insert(0);
+                *count += 1;
+                if label == "info" && *count > INFOS_PER_RULE {
+                    continue;
+                }
                 page.line(format_args!("{at}: {label}: {message} [{rule}]"));
                 page.line(format_args!("  fix: {fix}"));
+            }
+            for (rule, count) in
+                counts.iter().filter(|(_, count)| label == "info" && **count > INFOS_PER_RULE)
+            {
+                page.line(format_args!(
+                    "and {} more of [{rule}]; --json lists them all",
+                    count - INFOS_PER_RULE
+                ));
             }
         }
         let (errors, warnings) =

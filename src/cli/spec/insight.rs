@@ -157,7 +157,7 @@ impl Render for Found {
     fn render(&self, page: &mut Page) {
         if !self.results.is_empty() {
             let excerpts = self.results.iter().map(|found| &found.excerpt);
-            page.table(
+            page.listing(
                 ["ID", "STATE", "TEXT"],
                 excerpts.map(|found| [found.id.clone(), standing(found), gist(found)]),
             );

@@ -1,5 +1,6 @@
 //! What a registry's owner does in its data folder: tokens, and the static export.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -68,10 +69,12 @@ pub fn revoke(data: &Path, typed: &str) -> Result<Revoked> {
     }
 }
 
-/// The index is written last, so a site that is being served never names a missing archive.
+/// The index follows the archives, so a site that is being served never names a missing archive. Then
+/// the registry's archives that it no longer names are removed.
 pub fn export(data: &Path, to: &Path) -> Result<Exported> {
     let (hub, folder) = (existing(data)?, to.join(".well-known").join("agent-skills"));
     let (index, digests) = hub.well_known()?;
+    let digests: HashSet<_> = digests.into_iter().collect();
     for &digest in &digests {
         let name = blobs::file_name(digest);
         let lost = || {
@@ -81,6 +84,15 @@ pub fn export(data: &Path, to: &Path) -> Result<Exported> {
         user_file::replace(&folder.join(&name), hub.blobs.get(digest)?.ok_or_else(lost)?.as_ref())?;
     }
     user_file::replace(&folder.join("index.json"), &serde_json::to_vec_pretty(&index)?)?;
+    for entry in fs_err::read_dir(&folder)? {
+        let (path, digest) = entry
+            .map(|entry| (entry.path(), blobs::digest_of(&entry.file_name().to_string_lossy())))?;
+        if let Some(digest) = digest.filter(|digest| !digests.contains(digest))
+            && hub.blobs.get(digest)?.is_some()
+        {
+            fs_err::remove_file(path)?;
+        }
+    }
     Ok(Exported { skills: digests.len(), index: folder.join("index.json") })
 }
 

@@ -19,6 +19,8 @@ use crate::source::remote::skillbase::Skillbase;
 pub struct Login {
     pub registry: Name,
     pub logged_in: bool,
+    /// Set if the registry was asked about the token, and does not know it.
+    pub refused: bool,
 }
 
 /// The registry of that name or address, or the only one that takes publications.
@@ -63,16 +65,21 @@ fn writing_to<T>(
         )));
     }
     work(&Skillbase(Endpoint::of(registry, &context.http)?))
+        .map_err(|cause| registry.unreachable(cause))
 }
 
 /// With no token, logs out.
 pub fn login(context: &Context, typed: Option<&str>, token: Option<&str>) -> Result<Login> {
-    let (registry, token) = (chosen(context, typed)?, token.map(Token::new).transpose()?);
+    let (mut registry, token) = (chosen(context, typed)?, token.map(Token::new).transpose()?);
     if !registry.kind.is_http() {
         return Err(super::registry::takes_no_token(&registry));
     }
     Credentials::new(&context.dirs.config).set(&registry, token.as_ref(), &context.locks())?;
-    Ok(Login { registry: registry.name, logged_in: token.is_some() })
+    registry.token = token;
+    let asked = registry.kind == Kind::Http && registry.token.is_some();
+    let refused =
+        asked && Skillbase(Endpoint::of(&registry, &context.http)?.hurried()).refuses_token();
+    Ok(Login { registry: registry.name, logged_in: registry.token.is_some(), refused })
 }
 
 /// The registry that an installed skill came from, and its name there.
@@ -99,8 +106,5 @@ pub(super) fn share_rating(
 pub(super) fn registry_rating(context: &Context, typed: &str) -> Option<f64> {
     let (registry, package) =
         home_of(context, typed).ok().filter(|(registry, _)| registry.kind == Kind::Http)?;
-    Skillbase(Endpoint::of(&registry, &context.http).ok()?.hurried())
-        .entry(&package)
-        .ok()?
-        .avg_rating
+    Skillbase(Endpoint::of(&registry, &context.http).ok()?.hurried()).rating(&package)
 }

@@ -24,6 +24,8 @@ use crate::source::tree::{self, File, Folder, Kind, Tree};
 #[derive(Serialize)]
 pub struct Published {
     pub published: bool,
+    /// `None` in a dry run.
+    pub registry: Option<Name>,
     pub name: Name,
     pub version: String,
     pub digest: Digest,
@@ -59,15 +61,15 @@ pub fn publish(
     };
     let packed = archive::pack(&files)?;
     let (release, contents) = inspect(&packed)?;
-    if !dry_run {
+    let registry = (!dry_run).then(|| chosen(context, registry)).transpose()?;
+    if let Some(registry) = &registry {
         let _task = context.progress.start("Publishing");
-        writing_to(context, &chosen(context, registry)?, |api| {
-            api.publish(&metadata(&release, &contents), &packed)
-        })?;
+        writing_to(context, registry, |api| api.publish(&metadata(&release, &contents), &packed))?;
     }
     let Release { version, card, digest, .. } = release;
     Ok(Published {
         published: !dry_run,
+        registry: registry.map(|registry| registry.name),
         name: card.name,
         version,
         digest,
@@ -80,13 +82,15 @@ pub fn publish(
 
 /// The files to pack, and those that are held back with a notice.
 fn gather(root: &Path) -> Result<(BTreeMap<RelPath, File>, Vec<RelPath>)> {
-    // A personal git setting must not change what is published.
+    // Neither a personal git setting nor a file above the repository may change what is published.
+    let is_in_git = root.ancestors().any(|folder| folder.join(".git").exists());
     let mut walk = ignore::WalkBuilder::new(root);
     walk.hidden(false)
         .ignore(false)
         .git_global(false)
         .git_exclude(false)
-        .require_git(false)
+        .require_git(is_in_git)
+        .parents(is_in_git)
         .add_custom_ignore_filename(".skillignore");
     walk.filter_entry(|entry| {
         ![".git", ".spm", "node_modules"].iter().any(|name| entry.file_name() == *name)
@@ -113,6 +117,15 @@ fn gather(root: &Path) -> Result<(BTreeMap<RelPath, File>, Vec<RelPath>)> {
         }) {
             Some((target, _)) => {
                 let file = tree.read(&target, FILE_BYTES)?;
+                if [".gitignore", ".skillignore"].contains(&path.file_name())
+                    && str::from_utf8(&file.bytes).is_err()
+                {
+                    return Err(Error::new(
+                        Code::NotText,
+                        format!("{path} is not UTF-8, so its patterns would not apply"),
+                    )
+                    .hint("save it as UTF-8"));
+                }
                 room = room
                     .checked_sub(file.bytes.len() as u64)
                     .ok_or_else(|| limits::too_large("the skill", SKILL_BYTES))?;
@@ -142,8 +155,11 @@ pub fn yank(
         .and_then(|package| package.range.as_ref()?.bounds.as_singleton())
         .map(ToString::to_string);
     let (package, version) = package.zip(version).ok_or_else(|| {
-        Error::new(Code::Usage, format!("`{typed}` does not name one version"))
-            .hint("write AUTHOR/NAME@1.2.3")
+        Error::new(
+            Code::Usage,
+            format!("`{typed}` does not name an author, a skill and one version"),
+        )
+        .hint("write AUTHOR/NAME@1.2.3")
     })?;
     writing_to(context, &chosen(context, registry)?, |api| api.yank(&package, &version, yanked))?;
     Ok(Yanked { name: package.to_string(), version, yanked })

@@ -40,12 +40,7 @@ impl Plan {
             picks.extend(selection.skills.into_iter().map(|skill| {
                 let (found, wanted) = offer.take(skill);
                 Pick {
-                    name: draft
-                        .plan
-                        .options
-                        .rename
-                        .clone()
-                        .unwrap_or_else(|| skill.card.name.clone()),
+                    name: draft.plan.options.rename.clone().unwrap_or_else(|| offer.name_of(skill)),
                     found,
                     wanted,
                     is_optional,
@@ -172,9 +167,16 @@ impl Draft<'_> {
                     name_taken(name, earlier).hint("install it separately, with --as NAME")
                 }
                 (None, Some(holder))
-                    if !self.plan.options.force && !holder.is_same_skill(origin) =>
+                    if !self.plan.options.force
+                        && !self.plan.options.superseded.contains(name)
+                        && !holder.is_same_skill(origin) =>
                 {
-                    name_taken(name, holder)
+                    match pick.is_optional {
+                        true => name_taken(name, holder).hint(format!(
+                            "to have both, install it alone: --skill {name} --as OTHER-NAME"
+                        )),
+                        false => name_taken(name, holder),
+                    }
                 }
                 _ => {
                     claimed.insert(name.clone(), origin.clone());
@@ -212,13 +214,18 @@ impl Draft<'_> {
     }
 
     fn want(&mut self, Pick { name, mut wanted, .. }: Pick) {
+        let mut asks_for_latest = false;
+        if let Wanted::Package { range, .. } = &mut wanted {
+            asks_for_latest = range.take_if(|range| range == "latest").is_some();
+        }
         // Naming a project's skill again is no reason to drop the range that the team chose.
         if let (
             Wanted::Package { package, range: range @ None },
             Some(Wanted::Package { package: known, range: chosen }),
         ) =
             (&mut wanted, self.state.wanted.get(&name).filter(|_| self.context.project.is_some()))
-            && package == known
+            && (package == known || package.ends_with(&format!("/{known}")))
+            && !asks_for_latest
         {
             range.clone_from(chosen);
         }

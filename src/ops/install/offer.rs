@@ -19,7 +19,7 @@ use crate::source::discover::{Candidate, Discovery, Skipped, discover};
 use crate::source::git::{Blobs, GitSource};
 use crate::source::opened::Fetched;
 use crate::source::range::{Bounds, highest};
-use crate::source::reference::{Package, Reference, is_forge};
+use crate::source::reference::{Package, Reference, is_plainly_git};
 use crate::source::registry::Kind;
 use crate::source::remote::web_url;
 use crate::source::resolve::{Resolver, no_matching_version};
@@ -130,9 +130,7 @@ impl Offer {
             }
             Reference::Git { source, skill } => git(source, skill).or_else(|error| {
                 // A page of a site looks just like a repository's address.
-                let may_be_site = |url: &Url| {
-                    error.code == Code::GitFailed && !is_forge(url) && !url.path().ends_with(".git")
-                };
+                let may_be_site = |url: &Url| error.code == Code::GitFailed && !is_plainly_git(url);
                 let site = web_url(typed).ok().filter(may_be_site);
                 site.and_then(|url| web(&url).ok()).ok_or(error)
             }),
@@ -141,7 +139,12 @@ impl Offer {
                 Err(error)
                     if error.code == Code::SkillNotFound && !resolver.is_scoped(&package) =>
                 {
-                    git(github.ok_or(error)?, None)
+                    git(github.ok_or(error.clone())?, None).map_err(|cause| match cause.code {
+                        Code::GitFailed => {
+                            Error { message: format!("{error}, and {cause}"), ..cause }
+                        }
+                        _ => cause,
+                    })
                 }
                 found => found,
             },
@@ -220,6 +223,15 @@ impl Offer {
         }
     }
 
+    /// A package keeps the name that it was asked for by, whatever its files say.
+    pub(super) fn name_of(&self, skill: &Candidate) -> Name {
+        if let Asked::Package(package, _) = &self.asked {
+            package.name.clone()
+        } else {
+            skill.card.name.clone()
+        }
+    }
+
     /// One of the offer's skills, and how to ask for it again.
     pub(super) fn take(&self, skill: &Arc<Candidate>) -> (Fetched, Wanted) {
         if let Asked::Adopted(wanted, found) = &self.asked {
@@ -227,7 +239,10 @@ impl Offer {
         }
         if let Asked::Package(package, found) = &self.asked {
             let range = package.range.as_ref().map(ToString::to_string);
-            return (*found.clone(), Wanted::Package { package: package.to_string(), range });
+            // With its author, a name cannot come to mean somebody else's skill.
+            let in_full = found.origin.package.clone().filter(|_| package.author.is_none());
+            let package = in_full.unwrap_or_else(|| package.to_string());
+            return (*found.clone(), Wanted::Package { package, range });
         }
         let mut found = Fetched::new(&self.source, skill);
         let (range, version) = if let Asked::Tags(range, version) = &self.asked {

@@ -30,6 +30,8 @@ pub struct Options {
     pub rename: Option<Name>,
     /// Replaces another source's skill, or a hand-edited one.
     pub force: bool,
+    /// Skills that may be replaced from another source without `force`.
+    pub superseded: Vec<Name>,
     pub dry_run: bool,
     /// Fails unless the lock agrees with the manifest, and writes neither.
     pub frozen: bool,
@@ -109,11 +111,20 @@ impl<'a> Draft<'a> {
 
     pub fn finish(mut self) -> Result<Plan> {
         let (mut pins, mut fresh) = (Pins::new(), Vec::new());
+        if self.plan.options.frozen
+            && !self.state.wanted.is_empty()
+            && self.state.project.as_ref().is_some_and(|files| files.lock_text.is_none())
+        {
+            return Err(lock_outdated("the lock is missing"));
+        }
         for (name, chosen) in self.solve()? {
             match chosen {
                 Chosen::Pinned(pin) => drop(pins.insert(name, pin)),
                 Chosen::Fetched(_) if self.picked.contains_key(&name) => {}
-                Chosen::Fetched(found) => fresh.push((name, found)),
+                Chosen::Fetched(found) => {
+                    self.refuse_another_author(&name, &found)?;
+                    fresh.push((name, found));
+                }
             }
         }
         if self.plan.options.frozen
@@ -159,6 +170,20 @@ impl<'a> Draft<'a> {
             ignore_dependencies: self.plan.options.no_dependencies,
         };
         solver::solve(&problem, self.resolver)
+    }
+
+    /// A name without an author may have passed to somebody else since it was pinned.
+    fn refuse_another_author(&self, name: &Name, found: &Fetched) -> Result<()> {
+        let Some(old) = self.state.pins.get(name).map(|pin| &pin.origin) else { return Ok(()) };
+        let is_still_wanted = !self.plan.asked.contains(name)
+            && self.state.wanted.get(name).is_some_and(|wanted| wanted.is_source_of(old));
+        match old.package.as_ref().zip(found.origin.package.as_ref()) {
+            Some((before, now)) if is_still_wanted && !old.may_be(now) => {
+                Err(Error::new(Code::NameTaken, format!("`{name}` was {before}, and now means {now}"))
+                    .hint(format!("`spm install {before}` stays with the first; `spm install {now} --force` changes over")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The pinned skills that the project's store does not hold as pinned.

@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::memory::record::Memory;
 use crate::memory::score::{self, Factors, Match, Profile, round};
 use crate::ops::Context;
-use crate::search::{Floor, Mode, Query};
+use crate::search::{Floor, Mode, Overlap, Query};
 
 const SAMPLE: usize = 20;
 const STALE_DAYS: f64 = 90.0;
@@ -27,9 +27,23 @@ pub struct Knowledge {
 }
 
 pub fn introspect(context: &Context, topic: &str) -> Result<Knowledge> {
-    let query = Query { text: topic, mode: Mode::Hybrid, limit: SAMPLE };
-    let ranked =
-        context.memories.rank(Floor::Close, &context.models, &query, &Memory::is_recallable)?;
+    let close = |mode, wanted: &dyn Fn(&Memory) -> bool| {
+        let query = Query { text: topic, mode, limit: SAMPLE };
+        context.memories.rank(Floor::Close, &context.models, &query, &|memory| {
+            memory.is_recallable() && wanted(memory)
+        })
+    };
+    // Half of a two-word topic is no knowledge of it.
+    let overlap = Overlap::with(topic);
+    let has_most_words = |memory: &Memory| {
+        overlap.share(&format!("{} {}", memory.text, memory.tags.join(" "))) > 0.5
+    };
+    let mut ranked = close(Mode::Keyword, &has_most_words)?;
+    if context.models.is_available() {
+        ranked.results.extend(close(Mode::Vector, &|memory| !has_most_words(memory))?.results);
+        ranked.results.truncate(SAMPLE);
+        ranked.mode = Mode::Hybrid;
+    }
     let (count, now) = (ranked.results.len(), Timestamp::now());
     let mean = |of: &dyn Fn(&Memory) -> f64| {
         round(

@@ -47,6 +47,8 @@ pub struct Stored {
     pub tier: Tier,
     pub importance: f64,
     pub replaced: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub suppressed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due: Option<Timestamp>,
 }
@@ -71,6 +73,7 @@ pub struct Forgotten {
 pub struct Listed {
     pub memories: Vec<Memory>,
     pub total: u32,
+    pub workspace: PathBuf,
 }
 
 #[derive(Serialize)]
@@ -81,11 +84,16 @@ pub struct Status {
     database: PathBuf,
 }
 
-/// Remembering an id again starts that memory afresh, unless it says the same.
+/// Remembering an id again starts that memory afresh, unless it says the same. A suppression stays.
 pub fn remember(context: &Context, note: Note) -> Result<Stored> {
     let Note { id, text, tags, tier, source, hints, valence, arousal } = note;
     let importance = score::importance(hints, novelty(context, &id, &text)?);
-    let same = context.memories.store.get(&id)?.filter(|old| old.text == text).unwrap_or_default();
+    let old = context.memories.store.get(&id)?.unwrap_or_default();
+    let same = if old.text == text {
+        old
+    } else {
+        Memory { suppressed: old.suppressed, ..Memory::default() }
+    };
     let created_at = Timestamp::now();
     store(
         context,
@@ -146,6 +154,7 @@ fn store(context: &Context, memory: Memory) -> Result<Stored> {
         tier: memory.tier,
         importance: memory.importance,
         replaced,
+        suppressed: memory.suppressed.is_some(),
         due: memory.due,
     })
 }
@@ -199,6 +208,7 @@ pub fn forget(context: &Context, ids: Vec<String>) -> Result<Forgotten> {
 pub fn list(context: &Context, tier: Option<Tier>, limit: u32) -> Result<Listed> {
     let (store, counts) = (&context.memories.store, context.memories.store.counts()?);
     Ok(Listed {
+        workspace: context.documents.workspace.clone(),
         memories: store.newest(tier, limit)?,
         total: tier.map_or(counts.total, |tier| counts.tiers[&tier]),
     })

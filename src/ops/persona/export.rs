@@ -125,9 +125,7 @@ fn write(
             RelPath::new(path).zip(Some(File { bytes: text.into_bytes(), executable: false })),
         );
     }
-    let stamp = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
-    let backup = overwrite
-        .then(|| context.dirs.data.join("backups").join(format!("{name}-workspace-{stamp}")));
+    let backup = overwrite.then(|| super::backup_folder(context, name));
     let Written { changed, backup } = workspace::write(&folder, &files, backup)?;
     Ok(Exported {
         name: name.clone(),

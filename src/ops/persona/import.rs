@@ -12,7 +12,7 @@ use crate::base::edit::{Document, Syntax, read_text};
 use crate::base::error::{Code, Error, IfFound, Result};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
-use crate::base::text;
+use crate::base::{text, user_file};
 use crate::ops::Context;
 use crate::ops::install::{self, Choice, Offer, Options, Plan};
 use crate::persona::roster::Roster;
@@ -21,6 +21,8 @@ use crate::skill::card::Card;
 use crate::skill::frontmatter::{self, Frontmatter};
 use crate::skill::listing::Listing;
 use crate::skill::persona::{self, JSON_ENDING, Persona, SOUL};
+use crate::source::Source;
+use crate::source::discover::discover;
 use crate::source::reference::Package;
 use crate::source::tree::File;
 
@@ -60,11 +62,14 @@ pub fn import(context: &Context, request: Request) -> Result<Imported> {
     let skills = skills_in(&folder)?;
     let mut draft = Draft::of(&folder, request.agent_id.as_deref(), &soul)?;
     draft.follow(soul.trim().replace("\r\n", "\n").as_str(), &skills)?;
-    let (path, source) = draft.write(context, request.output.as_deref(), request.options.force)?;
+    let (path, source) =
+        draft.write(context, &folder, request.output.as_deref(), request.options.force)?;
 
-    let mut sources = vec![(draft.name.clone(), source)];
-    sources.extend(skills.iter().map(|(card, folder)| (card.name.clone(), folder.clone())));
-    let (failure, install) = match install_new(context, sources, request.options) {
+    let mut sources = vec![(draft.name.clone(), source, ORIGINAL.to_owned())];
+    sources.extend(skills.iter().map(|(card, path)| {
+        (card.name.clone(), path.clone(), format!("skills/{}", card.name.folder()))
+    }));
+    let (failure, install) = match install_new(context, &folder, sources, request.options) {
         Ok(mut report) => (report.failure.take(), Some(report)),
         Err(error) => (Some(error.about("it was written, but not installed")), None),
     };
@@ -87,40 +92,58 @@ fn locate(context: &Context, request: &Request) -> Result<PathBuf> {
 }
 
 fn skills_in(workspace: &Path) -> Result<Vec<(Card, PathBuf)>> {
-    let entries = fs_err::read_dir(workspace.join("skills")).if_found()?.into_iter().flatten();
-    let mut folders = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    folders.retain(|folder| {
-        folder.is_dir()
-            && folder.file_name().is_some_and(|name| !name.to_string_lossy().starts_with('.'))
-    });
-    folders.sort();
-    let read = |folder: PathBuf| {
-        Ok((Card::read_folder(&folder).map_err(|error| error.about(folder.display()))?.0, folder))
+    let folder = workspace.join("skills");
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let found = discover(&Source::local(&folder)?)?.only(false);
+    if let Some(broken) = found.skipped.first() {
+        return Err(broken.to_error().about(folder.display()));
+    }
+    let is_nested = |path: &RelPath| {
+        found
+            .skills
+            .iter()
+            .any(|outer| outer.folder != *path && path.below(&outer.folder).is_some())
     };
-    folders.into_iter().map(read).collect()
+    let own = found.skills.iter().filter(|skill| !is_nested(&skill.folder));
+    Ok(own.map(|skill| (skill.card.clone(), skill.folder.under(&folder))).collect())
 }
 
-/// What is installed already, with the same files, keeps its source.
+/// Each source comes with the place in the workspace where an export would have put it. What is
+/// installed stays unless the workspace's copy was edited, and gives way if it is what was exported.
 fn install_new(
     context: &Context,
-    sources: Vec<(Name, PathBuf)>,
-    options: Options,
+    workspace: &Path,
+    sources: Vec<(Name, PathBuf, String)>,
+    mut options: Options,
 ) -> Result<install::Report> {
     let (resolver, mut offers) = (context.resolver()?, Vec::new());
-    for (name, path) in sources {
-        let installed = context.library.target().get(&name)?;
-        let own = installed.map(|own| {
-            if path.is_file() { own.card().entry.under(&own.folder) } else { own.folder }
-        });
-        if own.map(|own| Listing::scan(&own)).transpose()? != Some(Listing::scan(&path)?) {
-            let choice = Choice::Named(vec![name.to_string()]);
-            offers.push((
-                Offer::fetch(context, &resolver, &path.to_string_lossy(), &choice)?,
-                choice,
-            ));
+    for (name, path, place) in sources {
+        let mut now = Listing::scan(&path)?;
+        if let Some(own) = context.library.target().get(&name)? {
+            let (installed, exported) =
+                (Listing::scan(&own.folder)?, workspace::exported(workspace, &place)?);
+            // A persona that is one file is listed under the empty path.
+            let alone = now.0.remove(&RelPath::default());
+            now.0.extend(alone.map(|file| (own.card().entry.clone(), file)));
+            if installed.changes(&now).is_empty() || exported.changes(&now).is_empty() {
+                continue;
+            }
+            options
+                .superseded
+                .extend(exported.changes(&installed).is_empty().then(|| name.clone()));
         }
+        let choice = Choice::Named(vec![name.to_string()]);
+        offers.push((Offer::fetch(context, &resolver, &path.to_string_lossy(), &choice)?, choice));
     }
-    install::apply(context, Plan::add(context, &resolver, &offers, options)?)
+    let plan = Plan::add(context, &resolver, &offers, options);
+    install::apply(
+        context,
+        plan.map_err(|error| {
+            if error.code == Code::NameTaken { error.hint("--force replaces it") } else { error }
+        })?,
+    )
 }
 
 impl Draft {
@@ -166,8 +189,8 @@ impl Draft {
             .map(|(card, _)| &card.name)
             .filter(|name| !needed.contains(name))
             .collect();
-        let character = soul.strip_suffix(&known.appendix).unwrap_or(soul);
-        if character == known.character && added.is_empty() {
+        let character = &soul.replacen(&known.appendix, "", 1);
+        if *character == known.character && added.is_empty() {
             return Ok(());
         }
         let (text, is_json) = (text::decode(&file.bytes)?, persona::is_json(self.entry.as_str()));
@@ -186,7 +209,7 @@ impl Draft {
             all.extend(added.iter().map(|name| (name.to_string(), "*".to_owned())));
             fields.set(group, &json!(all))?;
         }
-        let is_edited = character != known.character;
+        let is_edited = *character != known.character;
         if is_json && is_edited {
             fields.set(&[Key("character")], &json!({ "role": character }))?;
         }
@@ -202,6 +225,7 @@ impl Draft {
     fn write(
         &self,
         context: &Context,
+        workspace: &Path,
         output: Option<&Path>,
         force: bool,
     ) -> Result<(PathBuf, PathBuf)> {
@@ -219,14 +243,25 @@ impl Draft {
         let folder = main.parent().unwrap_or(&output);
         let place =
             |path: &RelPath| if *path == self.entry { main.clone() } else { path.under(folder) };
-        for (path, file) in self.files.iter().filter(|_| !force) {
-            if fs_err::read(place(path)).if_found()?.is_some_and(|bytes| bytes != file.bytes) {
+        let backup = super::backup_folder(context, &self.name);
+        for (path, file) in &self.files {
+            let Some(there) =
+                fs_err::read(place(path)).if_found()?.filter(|bytes| *bytes != file.bytes)
+            else {
+                continue;
+            };
+            // The file that was exported may be brought up to date.
+            if !force
+                && fs_err::read(path.under(&workspace.join(ORIGINAL))).if_found()?.as_ref()
+                    != Some(&there)
+            {
                 return Err(Error::new(
                     Code::NameTaken,
                     format!("{} exists, and differs", place(path).display()),
                 )
                 .hint("choose another place with --output, or replace it with --force"));
             }
+            user_file::replace(&path.under(&backup), &there)?;
         }
         self.files.iter().try_for_each(|(path, file)| workspace::put(&place(path), file))?;
         Ok((main.clone(), if self.files.len() == 1 { main.clone() } else { folder.to_owned() }))

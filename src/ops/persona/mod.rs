@@ -83,6 +83,11 @@ fn read(installed: &Installed) -> Result<Persona> {
         .map_err(|error| error.about(path.display()))
 }
 
+fn backup_folder(context: &Context, name: &Name) -> std::path::PathBuf {
+    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
+    context.dirs.data.join("backups").join(format!("{name}-{now}"))
+}
+
 fn needs(package: &Installed) -> Result<Vec<Name>> {
     package.card().dependencies.keys().map(|text| Ok(text.parse::<Package>()?.name)).collect()
 }
@@ -143,12 +148,15 @@ pub fn remove(context: &Context, typed: &[String], force: bool) -> Result<remove
         .iter()
         .map(|typed| Ok(find(context, typed)?.name().to_string()))
         .collect::<Result<Vec<_>>>()?;
-    let removed = remove::remove(context, &names, force)?;
-    // A project's persona may have hidden one of the person's own, which is still there.
-    if active(context)?.is_some_and(|name| {
-        removed.removed.contains(&name) && find(context, name.as_str()).is_err()
-    }) {
+    remove::remove(context, &names, force)
+}
+
+/// A project's persona may have hidden one of the person's own, which then stays active.
+pub(super) fn deactivate_if_gone(context: &Context, removed: &[Name]) -> Result<()> {
+    if active(context)?
+        .is_some_and(|name| removed.contains(&name) && find(context, name.as_str()).is_err())
+    {
         deactivate(context)?;
     }
-    Ok(removed)
+    Ok(())
 }

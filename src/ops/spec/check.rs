@@ -1,11 +1,14 @@
 //! The CI gate.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::base::error::{Code, Error, Result};
 use crate::base::text::count;
 use crate::ops::Context;
 use crate::spec::board::ItemState;
+use crate::spec::model::SpecId;
 use crate::spec::status::{Outcome, Status};
 
 #[derive(Serialize)]
@@ -17,6 +20,8 @@ pub struct Gate {
     pub min_verified: f64,
     pub failing: Vec<ItemState>,
     pub stale: Vec<ItemState>,
+    /// What the newest event of each failing item says, such as which test failed.
+    pub notes: BTreeMap<SpecId, String>,
 }
 
 /// Goes by evidence alone: overriding a requirement does not excuse its failing criterion.
@@ -44,7 +49,13 @@ pub fn check(context: &Context, feature: Option<&str>, min_verified: f64) -> Res
     let verified =
         items.iter().filter(|item| item.is_criterion && item.status == Status::Verified).count();
     let percent = 100.0 * verified as f64 / criteria.max(1) as f64;
+    let mut notes = BTreeMap::new();
+    for item in &failing {
+        let newest = context.specs.ledger.events(item.serial, 1)?.pop();
+        notes.extend(newest.and_then(|(event, _)| Some((item.id.clone(), event.notes?))));
+    }
     Ok(Gate {
+        notes,
         passed: failing.is_empty() && stale.is_empty() && percent >= min_verified,
         verified_percent: (percent * 10.0).floor() / 10.0,
         criteria,
@@ -68,7 +79,11 @@ impl Gate {
             ),
             (failing, stale) => (
                 format!("{} failing, {stale} stale", count(failing, "item")),
-                "mend them, run the tests, and record the report with `spm spec results`",
+                if failing > 0 {
+                    "mend them, run the tests, and record the report with `spm spec results`"
+                } else {
+                    "run the tests again, and record the report with `spm spec results`"
+                },
             ),
         };
         Some(Error::new(Code::CheckFailed, format!("the spec check failed: {reason}")).hint(hint))

@@ -56,6 +56,7 @@ pub fn results(context: &Context, files: &[PathBuf]) -> Result<Run> {
     let (locator, mut resolver) = (Locator::new(&sources), Resolver::new(&blocks));
     let mut run = Run { commit: git::head(context), ..Run::default() };
     let (mut tallies, mut present) = (BTreeMap::<usize, Tally>::new(), HashSet::new());
+    let mut unloaded = Vec::new();
     for case in reports.iter().flat_map(|report| &report.cases) {
         let places = locator.locate(case);
         present
@@ -68,6 +69,7 @@ pub fn results(context: &Context, files: &[PathBuf]) -> Result<Run> {
         };
         let Some(items) = items_of(case, &places, &mapping, &mut resolver) else {
             run.unlinked_tests.push(case.label());
+            unloaded.extend((outcome == Outcome::Failed && places.is_empty()).then_some(case));
             continue;
         };
         for item in items {
@@ -83,7 +85,16 @@ pub fn results(context: &Context, files: &[PathBuf]) -> Result<Run> {
         .all
         .into_iter()
         .filter(|test| !test.items.is_empty());
-    run.absent_tests = linked.map(|test| test.id).filter(|id| !present.contains(id)).collect();
+    for test in linked.filter(|test| !present.contains(&test.id)) {
+        let file = test.id.split("::").next().unwrap_or_default();
+        let Some(case) = unloaded.iter().find(|case| case.stands_for(file)) else {
+            run.absent_tests.push(test.id);
+            continue;
+        };
+        for &item in &test.items {
+            tallies.entry(item).or_default().failing.insert(format!("{} did not load", case.name));
+        }
+    }
     // A report that proved nothing is not claimed, so it can be given again once tests are linked.
     if tallies.is_empty() {
         return Ok(run);

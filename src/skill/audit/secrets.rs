@@ -8,7 +8,7 @@ use super::{Hit, Rule, searcher, starts_word};
 
 const KEY_HEADERS: [&str; 2] = ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"];
 /// Each prefix, the fewest characters that follow it, and what it marks.
-const TOKENS: [(&str, usize, &str); 20] = [
+const TOKENS: [(&str, usize, &str); 21] = [
     ("AKIA", 16, "an AWS access key"),
     ("ASIA", 16, "an AWS access key"),
     ("AIza", 35, "a Google API key"),
@@ -26,6 +26,7 @@ const TOKENS: [(&str, usize, &str); 20] = [
     ("sk-", 32, "an API key"),
     ("sk_live_", 24, "a Stripe key"),
     ("rk_live_", 24, "a Stripe key"),
+    ("spm_", 64, "an spm registry token"),
     ("npm_", 36, "an npm token"),
     ("pypi-", 60, "a PyPI token"),
     ("hf_", 34, "a Hugging Face token"),

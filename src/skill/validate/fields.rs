@@ -144,7 +144,9 @@ fn judge(key: &str, value: &Node, folder_name: &str) -> Vec<(Level, String)> {
             vec![error(format!("`{key}` is not a field of the format or of spm; {advice}"))]
         }
         _ if EXTENSIONS.contains(&key) => {
-            let note = format!("`{key}` is not in the format, so strict clients reject it");
+            let note = format!(
+                "`{key}` is not in the format, so strict clients reject it; spm also reads it under `metadata`"
+            );
             priority_fault(key, value).into_iter().chain([(Level::Note, note)]).collect()
         }
         ("metadata", Node::Map(entries)) => entries.iter().filter_map(judge_metadata).collect(),

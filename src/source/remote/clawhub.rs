@@ -102,7 +102,7 @@ impl Service for ClawHub {
         if versions.is_empty() {
             versions.push(about["latestVersion"]["version"].as_str().map(str::to_owned));
         }
-        Ok(Some(Releases { author, versions }))
+        Ok(Some(Releases { author, versions, yanked: Vec::new() }))
     }
 
     fn download(&self, package: &Package, version: Option<&str>) -> Result<Download> {

@@ -52,11 +52,12 @@ pub struct Remote {
     pub install: Option<String>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Releases {
     pub author: Option<Name>,
     /// `None` stands for the one copy of a registry that has no versions.
     pub versions: Vec<Option<String>>,
+    pub yanked: Vec<String>,
 }
 
 pub enum Download {
@@ -80,11 +81,7 @@ pub fn probe(url: &Url, http: &Arc<Http>) -> Option<Kind> {
         "clawhub.ai" => return Some(Kind::Clawhub),
         "skills.sh" => return Some(Kind::SkillsSh),
         _ if url.path().contains("/.well-known/") => return Some(Kind::WellKnown),
-        _ if super::reference::is_forge(url)
-            || url.path().trim_end_matches('/').ends_with(".git") =>
-        {
-            return None;
-        }
+        _ if super::reference::is_plainly_git(url) => return None,
         _ => {}
     }
     let endpoint = || Endpoint::anonymous(url.clone(), http).hurried();

@@ -1,5 +1,7 @@
 //! Skillbase's HTTP API, which `spm registry serve` speaks too.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -11,20 +13,30 @@ use crate::base::digest::Digest;
 use crate::base::error::{Code, Error, Result};
 use crate::base::http::Call;
 use crate::base::name::Name;
+use crate::base::text;
 use crate::source::archive;
 use crate::source::reference::Package;
 
 pub struct Skillbase(pub Endpoint);
 
-#[derive(Deserialize)]
-pub struct Entry {
-    name: String,
-    author: Option<String>,
-    description: Option<String>,
-    version: Option<String>,
-    license: Option<String>,
-    installs: Option<u64>,
-    pub avg_rating: Option<f64>,
+/// Read field by field, so that one odd value does not fail a whole page.
+fn described(entry: &Value) -> Option<Remote> {
+    let text = |key| entry[key].as_str().map(str::to_owned);
+    let name = entry["name"].as_str()?;
+    // Some registries write the name as `author/name`.
+    let (author, name) = name
+        .split_once('/')
+        .map_or((text("author"), name), |(author, name)| (Some(author.to_owned()), name));
+    Some(Remote {
+        install: author.as_ref().map(|author| format!("{author}/{name}")),
+        name: name.to_owned(),
+        description: text("description").unwrap_or_default(),
+        version: text("version"),
+        license: text("license"),
+        installs: entry["installs"].as_u64(),
+        rating: entry["avg_rating"].as_f64().or_else(|| text("avg_rating")?.parse().ok()),
+        author,
+    })
 }
 
 impl Skillbase {
@@ -43,8 +55,15 @@ impl Skillbase {
         about.is_ok_and(|about| about["skills"].is_array() || about["error"] == "token_required")
     }
 
-    pub fn entry(&self, package: &Package) -> Result<Entry> {
-        self.0.get(&self.skill_url(package, &[], None))
+    pub fn rating(&self, package: &Package) -> Option<f64> {
+        described(&self.0.get(&self.skill_url(package, &[], None)).ok()?)?.rating
+    }
+
+    /// Only spm's own server has this route.
+    pub fn refuses_token(&self) -> bool {
+        self.0
+            .ask(&self.0.url(&["api", "auth", "whoami"], &[]))
+            .is_ok_and(|reply| reply.status == 401)
     }
 
     /// `metadata` is for registries that do not read the archive themselves.
@@ -91,7 +110,19 @@ impl Skillbase {
     fn post(&self, url: &Url, content_type: &str, body: &[u8]) -> Result<()> {
         let reply =
             self.0.send(Call { body: Some((content_type, body)), ..Call::get(url, JSON_BYTES) })?;
-        reply.accepted(url).map(drop)
+        let body = reply.accepted(url)?;
+        // A proxy's sign-in page is a 200 too.
+        let answer: Value = if body.is_empty() { Value::Null } else { parse(url, &body)? };
+        if answer["published"] == false || answer["error"].is_string() {
+            return Err(Error::new(
+                Code::HttpStatus,
+                format!(
+                    "the registry did not take it: {}",
+                    text::shorten(&answer.to_string(), 300)
+                ),
+            ));
+        }
+        Ok(())
     }
 }
 
@@ -99,7 +130,7 @@ impl Service for Skillbase {
     fn search(&self, query: &str, limit: usize) -> Result<Vec<Remote>> {
         #[derive(Deserialize)]
         struct Page {
-            skills: Vec<Entry>,
+            skills: Vec<Value>,
             #[serde(default)]
             total: usize,
         }
@@ -116,26 +147,7 @@ impl Service for Skillbase {
                 break;
             }
         }
-        let remote =
-            |Entry { name, author, description, version, license, installs, avg_rating }| {
-                // Some registries write the name as `author/name`.
-                let (author, name) = match name.split_once('/') {
-                    Some((author, name)) => (Some(author.to_owned()), name.to_owned()),
-                    None => (author, name),
-                };
-                let install = author.as_ref().map(|author| format!("{author}/{name}"));
-                Remote {
-                    name,
-                    author,
-                    description: description.unwrap_or_default(),
-                    version,
-                    license,
-                    installs,
-                    rating: avg_rating,
-                    install,
-                }
-            };
-        Ok(entries.into_iter().take(limit).map(remote).collect())
+        Ok(entries.iter().filter_map(described).take(limit).collect())
     }
 
     fn releases(&self, package: &Package) -> Result<Option<Releases>> {
@@ -145,7 +157,10 @@ impl Service for Skillbase {
                 .search(package.name.as_str(), 100)?
                 .into_iter()
                 .filter(|found| found.name == package.name.as_str());
-            match &namesakes.filter_map(|found| found.author).collect::<Vec<_>>()[..] {
+            match &Vec::from_iter(
+                namesakes.filter_map(|found| found.author).collect::<BTreeSet<_>>(),
+            )[..]
+            {
                 [] => return Ok(None),
                 [author] => package.author = Name::slug(author),
                 authors => return Err(ambiguous(&package.name, authors)),
@@ -154,6 +169,8 @@ impl Service for Skillbase {
         #[derive(Deserialize)]
         struct Versions {
             versions: Vec<Version>,
+            #[serde(default)]
+            yanked: Vec<String>,
         }
         #[derive(Deserialize)]
         struct Version {
@@ -163,6 +180,7 @@ impl Service for Skillbase {
             self.0.lookup(&self.skill_url(&package, &["versions"], None))?;
         Ok(listed.map(|listed| Releases {
             author: package.author,
+            yanked: listed.yanked,
             versions: listed.versions.into_iter().map(|v| Some(v.version)).collect(),
         }))
     }

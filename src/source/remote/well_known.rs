@@ -39,8 +39,7 @@ struct Index {
 #[derive(Deserialize)]
 struct Entry {
     name: Name,
-    #[serde(default)]
-    description: String,
+    description: Option<String>,
     #[serde(flatten)]
     content: Content,
 }
@@ -157,6 +156,7 @@ impl WellKnown {
         let (index, entries) = self.index()?;
         let (named, others): (Vec<_>, Vec<_>) =
             entries.iter().partition(|entry| names.contains(&entry.name));
+        let is_each_needed = !named.is_empty() || others.len() == 1;
         let entries = if named.is_empty() { others } else { named };
         if entries.len() > MOST_AT_ONCE {
             return Err(limits::exceeded(format_args!("the site has over {MOST_AT_ONCE} skills"))
@@ -168,10 +168,15 @@ impl WellKnown {
         let mut all = Vec::new();
         for (entry, tree) in entries.iter().zip(trees) {
             let folder = RelPath::new(entry.name.as_str()).unwrap_or_default();
+            let tree = tree.or_else(|error| {
+                if is_each_needed {
+                    Err(error.about(&entry.name))
+                } else {
+                    Ok(InMemory::unreadable("it could not be fetched; --skill NAME says why"))
+                }
+            });
             all.extend(
-                tree.map_err(|error| error.about(&entry.name))?
-                    .into_entries()
-                    .map(|(path, kind, file)| (folder.join(&path), kind, file)),
+                tree?.into_entries().map(|(path, kind, file)| (folder.join(&path), kind, file)),
             );
         }
         Ok(InMemory::new(all))
@@ -182,16 +187,14 @@ impl Service for WellKnown {
     /// An index has no search of its own, so entries are ranked by the query's terms that they hold.
     fn search(&self, query: &str, limit: usize) -> Result<Vec<Remote>> {
         let query = Overlap::with(query);
-        let scored = self
-            .index()?
-            .1
-            .iter()
-            .map(|entry| (query.of(entry.name.as_str(), &entry.description), entry));
+        let scored = self.index()?.1.iter().map(|entry| {
+            (query.of(entry.name.as_str(), entry.description.as_deref().unwrap_or_default()), entry)
+        });
         let mut entries: Vec<_> = scored.filter(|(score, _)| *score > 0.0).collect();
         entries.sort_by(|a, b| b.0.total_cmp(&a.0));
         let remote = |(_, entry): (f32, &Entry)| Remote {
             name: entry.name.to_string(),
-            description: entry.description.clone(),
+            description: entry.description.clone().unwrap_or_default(),
             ..Remote::default()
         };
         Ok(entries.into_iter().take(limit).map(remote).collect())
@@ -200,7 +203,7 @@ impl Service for WellKnown {
     fn releases(&self, package: &Package) -> Result<Option<Releases>> {
         let is_listed = package.author.is_none()
             && self.index()?.1.iter().any(|entry| entry.name == package.name);
-        Ok(is_listed.then(|| Releases { author: None, versions: vec![None] }))
+        Ok(is_listed.then(|| Releases { versions: vec![None], ..Releases::default() }))
     }
 
     fn download(&self, package: &Package, _: Option<&str>) -> Result<Download> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Answer, Resolver, speaks_for};
-use crate::base::error::Result;
+use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
 use crate::skill::origin::Place;
@@ -22,7 +22,7 @@ impl Resolver<'_> {
         package: &Package,
         bounds: &Bounds,
     ) -> Result<Answer> {
-        let Some(Releases { author, versions }) = self.releases(registry, package)? else {
+        let Some(Releases { author, versions, yanked }) = self.releases(registry, package)? else {
             return Ok(Answer::Unknown);
         };
         let package = Package {
@@ -35,6 +35,18 @@ impl Resolver<'_> {
         let chosen =
             if versions == [None] { versions.first() } else { highest(&versions, number, bounds) };
         let Some(version) = chosen else {
+            // With a range, the solver may yet find another way.
+            let is_hopeless = versions.is_empty() || bounds.as_singleton().is_some();
+            if let Some(version) = yanked
+                .iter()
+                .rfind(|version| is_hopeless && bounds.contains(&release(Some(version))))
+            {
+                return Err(Error::new(
+                    Code::NoMatchingVersion,
+                    format!("{package} {version} was yanked by its author"),
+                )
+                .hint("choose another version; a lock that has it still restores it"));
+            }
             let mut others: Vec<_> = versions.iter().map(number).collect();
             others.sort_by(|a, b| b.cmp(a));
             return Ok(Answer::OtherVersions(others));

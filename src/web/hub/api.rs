@@ -108,7 +108,12 @@ pub async fn versions(State(site): Shared, Captured((author, name)): Skill) -> A
         let versions: Vec<_> = offered
             .map(|(one, _)| json!({ "version": one.version, "created_at": one.created_at }))
             .collect();
-        Ok(Json(json!({ "name": name, "versions": versions })))
+        let yanked: Vec<_> = releases
+            .iter()
+            .filter(|(_, is_yanked)| *is_yanked)
+            .map(|(one, _)| &one.version)
+            .collect();
+        Ok(Json(json!({ "name": name, "versions": versions, "yanked": yanked })))
     })
     .await
 }
@@ -157,6 +162,11 @@ pub async fn content(
         Ok(Json(answer))
     })
     .await
+}
+
+pub async fn whoami(State(site): Shared, headers: HeaderMap) -> Answer {
+    let token = bearer(&headers).map(str::to_owned);
+    site.run(move |hub| Ok(Json(json!({ "author": hub.author(token.as_deref())? })))).await
 }
 
 async fn writer(site: &Site, headers: &HeaderMap) -> Result<Name> {

@@ -47,6 +47,7 @@ pub fn site(hub: Arc<Hub>, is_private: bool, log: fn(&str)) -> Router {
         .route("/skills/{author}/{name}", get(pages::skill))
         .route(HEALTH, get(api::health))
         .route("/api/skills", post(api::publish).layer(with_metadata))
+        .route("/api/auth/whoami", get(api::whoami))
         .route("/api/skills/search", get(api::search))
         .route("/api/skills/{author}/{name}", get(api::entry))
         .route("/api/skills/{author}/{name}/versions", get(api::versions))
