@@ -49,6 +49,8 @@ pub struct Delivery {
     /// Characters that `skill_load`'s description may take to carry the index; 0 if the
     /// instructions suffice.
     pub description: usize,
+    /// Characters that the description of its `name` argument may take to name more skills.
+    pub argument: usize,
     /// The size of a tool result that arrives whole.
     pub page_bytes: usize,
     /// The client's id, if it is known.
@@ -58,7 +60,13 @@ pub struct Delivery {
 
 impl Default for Delivery {
     fn default() -> Self {
-        Self { instructions: 2048, description: 2048, page_bytes: 18_000, client: None }
+        Self {
+            instructions: 2048,
+            description: 2048,
+            argument: 0,
+            page_bytes: 18_000,
+            client: None,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::connect_info::Connected;
 use axum::extract::{ConnectInfo, Request, State};
+use axum::http::{Method, StatusCode};
 use axum::response::IntoResponse;
 use axum::routing::any;
 use axum::serve::IncomingStream;
@@ -62,5 +63,11 @@ async fn handle(
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_max_request_body_bytes(LONGEST_MESSAGE as usize);
-    StreamableHttpService::new(server, sessions, config).handle(request).await
+    let ends_session = request.method() == Method::DELETE;
+    let mut response = StreamableHttpService::new(server, sessions, config).handle(request).await;
+    // The Python SDK reports rmcp's 202 as a failure.
+    if ends_session && response.status().is_success() {
+        *response.status_mut() = StatusCode::NO_CONTENT;
+    }
+    response
 }

@@ -56,6 +56,15 @@ pub fn load_description(context: &Context, delivery: Delivery) -> Result<String>
     })
 }
 
+/// For `skill_load`'s `name` argument, where a client has more room there than in descriptions.
+pub fn name_description(context: &Context, delivery: Delivery) -> Result<Option<String>> {
+    if delivery.argument == 0 {
+        return Ok(None);
+    }
+    let index = ranked(context, delivery, delivery.argument)?;
+    Ok((index.total > 0).then(|| index.names_within(delivery.argument)))
+}
+
 /// Personas may claim a third of the budget, and have whatever else the index leaves.
 fn fitted(context: &Context, delivery: Delivery, budget: usize) -> Result<String> {
     let index = ranked(context, delivery, budget)?;

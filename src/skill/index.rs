@@ -66,6 +66,22 @@ impl Index {
         opening + &lines.unwrap_or_else(|| self.first_few(room))
     }
 
+    /// Only the names, as many as fit in `budget` characters.
+    pub fn names_within(&self, budget: usize) -> String {
+        let names: Vec<_> = self.fitting_names(0, budget).iter().map(Name::as_str).collect();
+        format!("Installed: {}", names.join(", "))
+    }
+
+    /// The names from `first` on whose line fits in `room`.
+    fn fitting_names(&self, first: usize, room: usize) -> &[Name] {
+        let mut used = 1 + NAMES_LABEL.len();
+        let fitting = self.names[first..].iter().take_while(|name| {
+            used += listed_width(name);
+            used <= room
+        });
+        &self.names[first..][..fitting.count()]
+    }
+
     /// A row for every skill, with the longest triggers that fit.
     fn all_as_rows(&self, room: usize) -> Option<String> {
         let rows = |limit| self.cards.iter().map(|card| row(card, limit)).collect::<String>();
@@ -116,13 +132,8 @@ impl Index {
             (used, shown) = (used + width(&row), shown + 1);
             lines += &row;
         }
-        used += 1 + NAMES_LABEL.len();
-        let fitting = self.names[shown..].iter().take_while(|name| {
-            used += listed_width(name);
-            used <= room
-        });
-        let named = shown + fitting.count();
-        lines + &names_line(&self.names[shown..named]) + &missing_line(self.total - named)
+        let named = self.fitting_names(shown, room - used);
+        lines + &names_line(named) + &missing_line(self.total - shown - named.len())
     }
 }
 

@@ -96,8 +96,15 @@ impl Entries {
 
     fn read_tar(&mut self, bytes: &[u8]) -> Result<()> {
         // Headers count too, or endless empty entries would cost nothing.
-        let mut archive =
-            tar::Archive::new(MultiGzDecoder::new(bytes).take(SKILL_BYTES + FILE_BYTES));
+        let mut stream = MultiGzDecoder::new(bytes).take(SKILL_BYTES + FILE_BYTES);
+        let read = self.add_all(tar::Archive::new(&mut stream));
+        if stream.limit() == 0 {
+            return Err(limits::too_large("the unpacked archive", SKILL_BYTES));
+        }
+        read
+    }
+
+    fn add_all(&mut self, mut archive: tar::Archive<impl Read>) -> Result<()> {
         for entry in archive.entries().map_err(invalid)? {
             let entry = entry.map_err(invalid)?;
             let name = name(&entry.path_bytes())?;

@@ -2,6 +2,7 @@
 
 use axum::body::to_bytes;
 use axum::extract::{Form, FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
@@ -70,6 +71,12 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequest<S> for Fields<T> {
             return JsonBody::from_request(request, state).await.map(|JsonBody(value)| Self(value));
         }
         let form = Form::from_request(request, state).await;
-        form.map(|Form(value)| Self(value)).map_err(|cause| invalid(cause.body_text()))
+        form.map(|Form(value)| Self(value)).map_err(|cause| match cause.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => {
+                Error::new(Code::LimitExceeded, "the form is over the limit of 2 MiB")
+                    .hint("shorten it")
+            }
+            _ => invalid(cause.body_text()),
+        })
     }
 }

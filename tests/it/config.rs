@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{User, write};
+use crate::support::{User, mentions, write};
 
 #[test]
 fn settings_have_defaults_and_reading_creates_nothing() {
@@ -48,4 +48,14 @@ fn a_bad_value_can_be_replaced_but_a_newer_file_is_left_alone() {
     write(&file, "version = 2\n");
     assert_eq!(user.refuses(&["config", "set", "context.budget", "5"])["error"], "newer_format");
     assert_eq!(fs::read_to_string(&file).unwrap(), "version = 2\n");
+}
+
+#[test]
+fn a_pasted_character_that_looks_right_is_named() {
+    let user = User::new();
+    for (line, cause) in [("docx =\u{a0}\"*\"", "no-break space"), ("docx = “*”", "curly quotes")]
+    {
+        write(user.cwd.join("spm.toml"), format!("[skills]\n{line}\n"));
+        mentions(user.refuses(&["install"]), cause);
+    }
 }

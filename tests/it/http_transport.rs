@@ -85,6 +85,18 @@ fn each_client_has_its_own_loaded_skills() {
 }
 
 #[test]
+fn a_client_can_end_its_session() {
+    let user = User::new();
+    let site = user.site(&["serve", "--http"]);
+    let remote = Remote::new(&site.url, CLASSIC);
+    expect(
+        remote.http.delete(&site.url).header("mcp-session-id", remote.session.as_ref().unwrap()),
+        204,
+    );
+    expect(remote.post(json!({ "id": 1, "method": "ping" })), 404);
+}
+
+#[test]
 fn strangers_are_kept_out() {
     let user = User::new();
     assert_eq!(user.refuses(&["serve", "--http", "--host", "0.0.0.0"])["error"], "token_required");

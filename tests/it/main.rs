@@ -23,6 +23,8 @@ mod http_transport;
 mod install;
 mod kills;
 mod layers;
+#[cfg(target_os = "linux")]
+mod limits;
 #[cfg(unix)]
 mod link;
 mod manual;

@@ -98,26 +98,6 @@ fn extension_fields_are_read_from_each_place() {
 }
 
 #[test]
-fn what_is_past_a_limit_is_refused() {
-    let user = User::new();
-    let sparse = |path: std::path::PathBuf, mib: u64| {
-        std::fs::File::create(path).unwrap().set_len(mib << 20).unwrap();
-    };
-    sparse(user.skill("file", "", "").join("big"), 65);
-    (0..5).for_each(|n| sparse(user.skill("total", "", "").join(n.to_string()), 60));
-    let many = user.skill("many", "", "");
-    (0..10_000)
-        .for_each(|n| std::fs::hard_link(many.join("SKILL.md"), many.join(n.to_string())).unwrap());
-    user.skill("deep", &format!("x: {}{}", "[".repeat(5000), "]".repeat(5000)), "");
-    let level = |n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
-    user.skill("aliases", &format!("a0: &a0 [x]\n{}", (1..12).map(level).collect::<String>()), "");
-    for source in ["./file", "./total", "./many", "./deep", "./aliases"] {
-        assert_eq!(user.refuses(&["install", source])["error"], "limit_exceeded", "{source}");
-    }
-    assert!(user.installed().is_empty());
-}
-
-#[test]
 fn a_forbidden_character_is_reported_on_its_own_line() {
     let user = User::new();
     user.skill("oak", "trigger: |\n  Plain,\n  then \x1b[1mbold", "");

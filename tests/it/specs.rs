@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::mcp::{ERAS, report};
-use crate::support::{User, column, write};
+use crate::support::{User, column, mentions, write};
 
 const CART: &str =
     "### Requirement 1: Cart\n#### Acceptance Criteria\n1. THE shop SHALL restore it\n";
@@ -29,6 +29,16 @@ fn commands_take_a_spec_from_reading_to_the_gate() {
     assert_eq!(user.refuses(&["spec", "reset"])["error"], "choice_required");
     assert!(user.json(&["spec", "reset", "-y"])["backup"].is_string());
     user.json(&["spec", "check"]);
+}
+
+#[test]
+fn the_list_and_the_gate_name_a_file_that_was_not_read() {
+    let user = User::new();
+    write(user.cwd.join(".kiro/specs/cart/requirements.md"), CART);
+    write(user.cwd.join(".kiro/specs/till/requirements.md"), b"Caf\xe9");
+    for command in ["list", "check", "status"] {
+        mentions(user.text(&["spec", command]), "till/requirements.md");
+    }
 }
 
 #[test]

@@ -65,7 +65,16 @@ struct Fault {
 impl Fault {
     fn at(text: &str, offset: usize, cause: impl Display) -> Self {
         let breaks = text.bytes().take(offset.min(text.trim_end().len())).filter(|&b| b == b'\n');
-        Self { line: breaks.count() + 1, cause: cause.to_string() }
+        let line = breaks.count() + 1;
+        // Text pasted from a page or a word processor looks right, so the parser's words mislead.
+        let pasted = match text.lines().nth(line - 1).unwrap_or_default() {
+            there if there.contains('\u{a0}') => "; the line holds a no-break space",
+            there if there.contains(['“', '”', '‘', '’']) => {
+                "; the line holds curly quotes"
+            }
+            _ => "",
+        };
+        Self { line, cause: format!("{cause}{pasted}") }
     }
 
     fn duplicate(text: &str, offset: usize, key: &str) -> Self {

@@ -34,6 +34,9 @@ pub fn refused(url: &Url, Reply { status, body }: &Reply) -> Error {
     let said =
         said.filter(|said| !said.is_empty()).map(|said| format!(": {said}")).unwrap_or_default();
     let (code, hint) = match status.as_u16() {
+        300..=399 => {
+            (Code::HttpStatus, "its redirects are too many or unsafe; give the final address")
+        }
         401 => (Code::TokenRequired, "if it is a registry, give it a valid token with `spm login`"),
         403 => (Code::HttpStatus, "check that you have access to it from this network"),
         407 => (Code::HttpStatus, "put the proxy's user and password in HTTPS_PROXY"),

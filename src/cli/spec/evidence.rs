@@ -77,6 +77,7 @@ impl Render for Items {
         } else {
             item_table(page, &self.items)
         }
+        warn_of(page, &self.warnings);
     }
 }
 
@@ -154,6 +155,7 @@ impl Render for Gate {
             item_table(page, &[&self.failing[..], &self.stale].concat());
         }
         self.notes.iter().for_each(|(id, notes)| page.prose(format_args!("{id}: {notes}")));
+        warn_of(page, &self.warnings);
         if self.passed && self.verified < self.criteria && self.min_verified == 0.0 {
             page.hint("untested criteria pass unless you give --min-verified PERCENT");
         }

@@ -17,6 +17,7 @@ use super::approval::Question;
 use super::params::{self, Param};
 use crate::base::error::Result;
 use crate::base::text;
+use crate::ops::index::name_description;
 
 pub use search::TOKEN_LIMIT;
 
@@ -150,8 +151,13 @@ impl Tool {
         };
         let annotations = annotations
             .open_world(matches!(self.effect, Effect::ReadsRegistries | Effect::Installs));
-        let tool = rmcp::model::Tool::new(self.name, about, params::schema(self.params))
-            .with_annotations(annotations);
+        let mut schema = params::schema(self.params);
+        if let About::Index = self.about
+            && let Ok(Some(names)) = name_description(&session.context, session.delivery)
+        {
+            schema["properties"]["name"]["description"] = names.into();
+        }
+        let tool = rmcp::model::Tool::new(self.name, about, schema).with_annotations(annotations);
         match self.about {
             About::Index => tool.with_meta(MetaObject(Map::from_iter([(
                 "anthropic/alwaysLoad".into(),

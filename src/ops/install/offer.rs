@@ -132,7 +132,10 @@ impl Offer {
                 // A page of a site looks just like a repository's address.
                 let may_be_site = |url: &Url| error.code == Code::GitFailed && !is_plainly_git(url);
                 let site = web_url(typed).ok().filter(may_be_site);
-                site.and_then(|url| web(&url).ok()).ok_or(error)
+                match site.map(|url| web(&url)) {
+                    Some(Err(refusal)) if !shows_a_site(&refusal) => Err(error),
+                    answer => answer.unwrap_or(Err(error)),
+                }
             }),
             Reference::Package { package, github } => match Self::package(resolver, &package) {
                 Err(error) if error.code == Code::SkillNotFound && is_here => Err(as_folder(error)),
@@ -388,4 +391,12 @@ impl Offer {
                 .hint(hint)
         })
     }
+}
+
+/// Whether the address has an index of skills, so that its fault says more than git's.
+fn shows_a_site(error: &Error) -> bool {
+    matches!(
+        error.code,
+        Code::LimitExceeded | Code::NewerFormat | Code::DigestMismatch | Code::InvalidArchive
+    )
 }

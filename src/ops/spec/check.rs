@@ -8,7 +8,7 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::text::count;
 use crate::ops::Context;
 use crate::spec::board::ItemState;
-use crate::spec::model::SpecId;
+use crate::spec::model::{SpecId, Warning};
 use crate::spec::status::{Outcome, Status};
 
 #[derive(Serialize)]
@@ -22,6 +22,8 @@ pub struct Gate {
     pub stale: Vec<ItemState>,
     /// What the newest event of each failing item says, such as which test failed.
     pub notes: BTreeMap<SpecId, String>,
+    /// What was not read, and so not checked.
+    pub warnings: Vec<Warning>,
 }
 
 /// Goes by evidence alone: overriding a requirement does not excuse its failing criterion.
@@ -56,6 +58,7 @@ pub fn check(context: &Context, feature: Option<&str>, min_verified: f64) -> Res
     }
     Ok(Gate {
         notes,
+        warnings: board.specs.warnings.clone(),
         passed: failing.is_empty() && stale.is_empty() && percent >= min_verified,
         verified_percent: (percent * 10.0).floor() / 10.0,
         criteria,

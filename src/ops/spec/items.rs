@@ -24,6 +24,8 @@ pub struct Filter<'a> {
 pub struct Items {
     pub items: Vec<ItemState>,
     pub count: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Serialize)]
@@ -68,8 +70,9 @@ impl Filter<'_> {
 }
 
 pub fn list(context: &Context, filter: &Filter) -> Result<Items> {
-    let items: Vec<_> = filter.apply(&*context.specs.board()?)?.into_iter().cloned().collect();
-    Ok(Items { count: items.len(), items })
+    let board = context.specs.board()?;
+    let items: Vec<_> = filter.apply(&board)?.into_iter().cloned().collect();
+    Ok(Items { count: items.len(), items, warnings: board.specs.warnings.clone() })
 }
 
 pub fn features(context: &Context) -> Result<Features> {

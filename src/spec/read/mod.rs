@@ -135,7 +135,8 @@ fn load(file: &SpecFile) -> Result<String> {
     }
     let bytes =
         fs_err::read(&file.path).map_err(|error| Error::new(Code::Io, error.kind().to_string()))?;
-    Ok(text::decode(&bytes)?.into_owned())
+    // Markdown also ends a line at a lone carriage return.
+    Ok(text::decode(&bytes)?.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// One folder's files, those with items first.

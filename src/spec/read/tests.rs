@@ -396,9 +396,9 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 48, ..crate::base::seeded() })]
 
     #[test]
-    fn any_text_is_read_the_same_with_crlf_and_a_bom(text in ANY_SPEC) {
+    fn any_text_is_read_the_same_with_any_line_ending_and_a_bom(text in ANY_SPEC, ending in "\r\n?") {
         let clean = everywhere(&text);
-        let saved = everywhere(&format!("\u{feff}{}", text.replace('\n', "\r\n")));
+        let saved = everywhere(&format!("\u{feff}{}", text.replace('\n', &ending)));
         let shown = |specs: &Specs| format!("{:?}", (&specs.features, &specs.steering, &specs.warnings));
         prop_assert_eq!(shown(&clean), shown(&saved));
         let mut seen = HashSet::new();

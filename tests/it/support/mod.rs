@@ -22,6 +22,8 @@ pub struct User {
     pub home: PathBuf,
     pub cwd: PathBuf,
     pub env: BTreeMap<&'static str, OsString>,
+    /// In bytes, for every spm that this user runs.
+    memory_cap: Option<u64>,
     _folder: tempfile::TempDir,
 }
 
@@ -43,7 +45,12 @@ impl User {
             ("GIT_ALLOW_PROTOCOL", "file".into()),
             ("GIT_CONFIG_NOSYSTEM", "1".into()),
         ]);
-        Self { root, home, cwd, env, _folder: folder }
+        Self { root, home, cwd, env, memory_cap: None, _folder: folder }
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn within_memory(self, bytes: u64) -> Self {
+        Self { memory_cap: Some(bytes), ..self }
     }
 
     pub fn program(&self, program: &str) -> Command {
@@ -53,7 +60,10 @@ impl User {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(SPM);
+        let mut command = self.program(if self.memory_cap.is_some() { "sh" } else { SPM });
+        if let Some(bytes) = self.memory_cap {
+            command.args(["-c", &format!("ulimit -d {}; exec \"$@\"", bytes >> 10), "sh", SPM]);
+        }
         command.args(args);
         command
     }

@@ -1,0 +1,198 @@
+//! Goes one step past each size in the table of docs/reference.md, with little memory.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::dashboard::shop;
+use crate::servers::{Response, Server, sha256};
+use crate::support::mcp::CLASSIC;
+use crate::support::web::expect;
+use crate::support::{User, mentions, write};
+
+const MIB: u64 = 1 << 20;
+const MEMORY: u64 = 768 * MIB;
+
+fn sparse(path: impl AsRef<Path>, bytes: u64) {
+    let file = File::options().create(true).append(true).open(path).unwrap();
+    file.set_len(bytes).unwrap();
+}
+
+fn letters(count: u64) -> String {
+    "a".repeat(count as usize)
+}
+
+/// The refusal must say which limit it was.
+#[track_caller]
+fn names_the_limit(error: &Value, limit: &str) {
+    mentions(error.to_string().replace(',', ""), limit);
+    assert!(
+        ["limit_exceeded", "invalid_argument"].contains(&error["error"].as_str().unwrap()),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_skill() {
+    let user = User::new().within_memory(MEMORY);
+    sparse(user.skill("entry", "", "").join("SKILL.md"), 4 * MIB + 1);
+    sparse(user.skill("file", "", "").join("big"), 64 * MIB + 1);
+    (0..4).for_each(|n| sparse(user.skill("total", "", "").join(n.to_string()), 64 * MIB));
+    let many = user.skill("many", "", "");
+    (0..10_000)
+        .for_each(|n| fs::hard_link(many.join("SKILL.md"), many.join(n.to_string())).unwrap());
+    write(user.skill("nested", "", "").join("a/".repeat(65)).join("file"), "");
+    user.skill("long", &format!("x: {}", letters(128 << 10)), "");
+    user.skill("deep", &format!("x: {}{}", "[".repeat(33), "]".repeat(33)), "");
+    user.skill("deeper", &format!("x: {}{}", "[".repeat(5000), "]".repeat(5000)), "");
+    let level = |n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9));
+    user.skill("aliases", &format!("a0: &a0 [x]\n{}", (1..12).map(level).collect::<String>()), "");
+    for (source, limit) in [
+        ("./entry", "4 MiB"),
+        ("./file", "64 MiB"),
+        ("./total", "256 MiB"),
+        ("./many", "10000"),
+        ("./nested", "64"),
+        ("./long", "128 KiB"),
+        ("./deep", "32"),
+        ("./deeper", "32"),
+        ("./aliases", "1 MiB"),
+    ] {
+        names_the_limit(&user.refuses(&["install", source]), limit);
+    }
+    assert!(user.installed().is_empty());
+}
+
+/// A gzip stream may be a series of members, so a large one is cheap to make.
+fn gzip_with_zeros(head: &[u8], mebibytes: usize) -> Vec<u8> {
+    let member = |content: &mut dyn Read| {
+        let mut packed = Vec::new();
+        flate2::read::GzEncoder::new(content, Default::default()).read_to_end(&mut packed).unwrap();
+        packed
+    };
+    [member(&mut &*head), member(&mut io::repeat(0).take(MIB)).repeat(mebibytes)].concat()
+}
+
+#[test]
+fn an_archive() {
+    let user = User::new().within_memory(MEMORY);
+    let header = |kind, size| {
+        let mut header = tar::Header::new_gnu();
+        header.set_path("big").unwrap();
+        header.set_entry_type(kind);
+        header.set_size(size);
+        header.set_mode(0o644);
+        header.set_cksum();
+        *header.as_bytes()
+    };
+    sparse(user.cwd.join("packed.zip"), 64 * MIB + 1);
+    names_the_limit(&user.refuses(&["install", "./packed.zip"]), "64 MiB");
+    for (head, limit) in [
+        (header(tar::EntryType::Regular, 64 * MIB + 1), "64 MiB"),
+        (header(tar::EntryType::Directory, 2048 * MIB), "256 MiB"),
+        (header(tar::EntryType::GNULongName, 2048 * MIB), "256 MiB"),
+        ([0; 512], "256 MiB"),
+    ] {
+        write(user.cwd.join("a.tgz"), gzip_with_zeros(&head, 2049));
+        names_the_limit(&user.refuses(&["install", "./a.tgz"]), limit);
+    }
+}
+
+#[test]
+fn a_server_s_answer() {
+    let user = User::new().within_memory(MEMORY);
+    let server = Server::new(|request| match request.parts()[..] {
+        ["big.zip"] => Response::new(200, letters(64 * MIB + 1)),
+        ["many", ..] => {
+            let digest = format!("sha256:{}", sha256(""));
+            let entry = |n| json!({ "name": format!("s{n}"), "description": "Any.", "type": "skill-md", "url": "a", "digest": digest });
+            let schema = "https://schemas.agentskills.io/discovery/0.2.0/schema.json";
+            Response::json(
+                200,
+                json!({ "$schema": schema, "skills": (0..501).map(entry).collect::<Value>() }),
+            )
+        }
+        ["hop", _] => Response::new(302, "").with("location", "/hop/again.zip"),
+        _ => Response::new(200, letters(32 * MIB + 1)),
+    });
+    let refusal = |path| user.refuses(&["install", &format!("{}/{path}", server.url), "--all"]);
+    mentions(refusal("hop/first.zip"), "redirect");
+    assert_eq!(server.requests().len(), 11);
+    names_the_limit(&refusal("big.zip"), "64 MiB");
+    names_the_limit(&refusal("many"), "500");
+    names_the_limit(&refusal("long"), "32 MiB");
+}
+
+#[test]
+fn a_tool_s_arguments() {
+    let user = shop().within_memory(MEMORY);
+    sparse(user.have("oak", "", "").join("big.txt"), 4 * MIB + 1);
+    let mut mcp = user.server(&["--tools", "all"]).greet(CLASSIC, json!({}));
+    let tags = (0..51).map(|n| format!("t{n},")).collect::<String>();
+    let files: Vec<_> = (0..10_001).map(|n| format!("{n}.rs")).collect();
+    let (id, long) = ("cart/1.1", letters(20_001));
+    #[rustfmt::skip]
+    let cases = [
+        ("skill_load", json!({ "name": "oak", "file": "big.txt" }), "4 MiB"),
+        ("skill_search", json!({ "query": long }), "20000"),
+        ("skill_search", json!({ "query": "oak", "limit": 101 }), "100"),
+        ("skill_feedback", json!({ "name": "oak", "result": "success", "comment": letters(4001) }), "4000"),
+        ("engine_ingest", json!({ "id": "a", "content": letters(8 * MIB + 1) }), "8 MiB"),
+        ("engine_ingest", json!({ "id": letters(1001), "content": "a" }), "1000"),
+        ("engine_ingest", json!({ "id": "a", "title": letters(1001), "content": "a" }), "1000"),
+        ("engine_rag", json!({ "query": "a", "top_k": 51 }), "50"),
+        ("engine_rag", json!({ "query": "a", "token_limit": 8193 }), "8192"),
+        ("engine_rag", json!({ "query": "a", "token_limit": 255 }), "256"),
+        ("memory_remember", json!({ "id": "a", "text": long }), "20000"),
+        ("memory_remember", json!({ "id": letters(201), "text": "a" }), "200"),
+        ("memory_remember", json!({ "id": "a", "text": "a", "tags": tags }), "50"),
+        ("memory_reminder", json!({ "text": "a", "delay_seconds": 315_360_001 }), "315360000"),
+        ("specmem_query", json!({ "query": long }), "20000"),
+        ("specmem_impact", json!({ "files": files }), "10000"),
+        ("specmem_impact", json!({ "files": ["a"], "depth": 11 }), "10"),
+        ("specmem_context", json!({ "files": ["a"], "token_budget": 39 }), "40"),
+        ("specmem_tldr", json!({ "token_budget": 9 }), "10"),
+        ("update_spec", json!({ "spec_id": id, "statement": long }), "20000"),
+        ("record_verification", json!({ "spec_id": id, "outcome": "PASSED", "notes": long }), "20000"),
+    ];
+    for (tool, arguments, limit) in cases {
+        names_the_limit(&mcp.refuses(tool, arguments), limit);
+    }
+    mcp.line(letters(64 * MIB + 1));
+    mentions(mcp.wait_for(|message| message["id"].is_null()), "64 MiB");
+    assert_eq!(mcp.call("engine_status", json!({}))["documents"], 0);
+    assert_eq!(user.json(&["memory", "list"])["total"], 0);
+}
+
+#[test]
+fn a_workspace_s_files() {
+    let user = shop().within_memory(MEMORY);
+    sparse(user.cwd.join("report.xml"), 256 * MIB + 1);
+    names_the_limit(&user.refuses(&["spec", "results", "report.xml"]), "256 MiB");
+    sparse(user.cwd.join("all.json"), 512 * MIB + 1);
+    names_the_limit(&user.refuses(&["memory", "import", "all.json"]), "512 MiB");
+    sparse(user.cwd.join(".kiro/specs/login/requirements.md"), 4 * MIB + 1);
+    let status = user.text(&["spec", "status"]);
+    mentions(&status, "4 MiB");
+    mentions(&status, "cart");
+}
+
+#[test]
+fn a_request_to_a_site() {
+    let user = shop().within_memory(MEMORY);
+    let dashboard = user.site(&["spec", "dashboard"]);
+    for (line, kind, bytes, limit) in [
+        ("POST /api/verify", "application/json", 32 * MIB + 1, "32 MiB"),
+        (
+            "PATCH /fragments/spec/cart/1.1",
+            "application/x-www-form-urlencoded",
+            2 * MIB + 1,
+            "2 MiB",
+        ),
+    ] {
+        let request = dashboard.request(line).header("content-type", kind);
+        mentions(expect(request.body(letters(bytes)), 422), limit);
+    }
+}
