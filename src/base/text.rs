@@ -19,28 +19,26 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
 
 /// A model-neutral estimate: four ASCII characters, or one ideograph, make about a token.
 pub fn tokens(text: &str) -> usize {
-    if text.is_ascii() {
-        return text.len().div_ceil(4);
-    }
-    text.chars().map(quarter_tokens).sum::<usize>().div_ceil(4)
+    // Small sums of bytes are vectorised.
+    let sum = |chunk: &[u8]| {
+        chunk.iter().fold(0, |sum: u8, &byte| sum.wrapping_add(quarter_tokens(byte)))
+    };
+    text.as_bytes().chunks(32).map(|chunk| usize::from(sum(chunk))).sum::<usize>().div_ceil(4)
 }
 
 /// The longest start of `text` that has at most `limit` [`tokens`].
 pub fn prefix_within(text: &str, limit: usize) -> &str {
     let mut quarters = 0;
-    let beyond = text.char_indices().find(|&(_, c)| {
-        quarters += quarter_tokens(c);
+    let beyond = text.bytes().position(|byte| {
+        quarters += usize::from(quarter_tokens(byte));
         quarters > limit * 4
     });
-    beyond.map_or(text, |(at, _)| &text[..at])
+    beyond.map_or(text, |at| &text[..at])
 }
 
-fn quarter_tokens(c: char) -> usize {
-    match c.len_utf8() {
-        1 => 1,
-        2 => 2,
-        _ => 4,
-    }
+/// A character's first byte bears its whole cost, so a sum never rises in the middle of one.
+fn quarter_tokens(byte: u8) -> u8 {
+    u8::from(byte < 0x80) + 2 * u8::from(byte >= 0xc0) + 2 * u8::from(byte >= 0xe0)
 }
 
 /// Whether a character moves the cursor, starts an escape sequence or reorders the text.

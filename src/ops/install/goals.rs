@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
+use rayon::prelude::*;
+
 use super::plan::Draft;
+use super::stage::Staged;
 use super::step::{name_taken, step};
 use super::{Choice, Offer, Options, Plan};
 use crate::base::error::{Code, Error, Result};
@@ -192,10 +195,11 @@ impl Draft<'_> {
     fn stage_picks(&mut self, picks: Vec<Pick>) -> Result<()> {
         let skills: Vec<_> =
             picks.iter().map(|pick| (pick.name.clone(), pick.found.clone())).collect();
-        for (pick, staged) in picks.into_iter().zip(self.stage(&skills)?) {
-            let store = self.context.library.target();
-            let checked =
-                staged.and_then(|staged| step(store, &staged, &self.plan.options).map(|_| staged));
+        let staged = self.stage(&skills)?.into_par_iter();
+        let (store, options) = (self.context.library.target(), &self.plan.options);
+        let check = |staged: Staged| step(store, &staged, options).map(|_| staged);
+        let checked: Vec<_> = staged.map(|staged| check(staged?)).collect();
+        for (pick, checked) in picks.into_iter().zip(checked) {
             match checked {
                 Ok(staged) => {
                     self.plan.skills.push(staged);

@@ -11,7 +11,7 @@ mod tests;
 use serde::{Serialize, Serializer};
 
 use super::card::Card;
-use super::frontmatter::Frontmatter;
+use super::frontmatter::{self, Frontmatter};
 use super::persona::Persona;
 use crate::base::path::RelPath;
 use crate::base::text;
@@ -137,7 +137,11 @@ pub fn file(path: &RelPath, bytes: &[u8]) -> Vec<Finding> {
 /// Audits what the frontmatter means once parsed, which [`file`] cannot see.
 pub fn skill(card: &Card, skill_md: &[u8]) -> Vec<Finding> {
     let text = text::decode(skill_md).unwrap_or_default();
-    let mut frontmatter = Frontmatter::read(&text).ok().flatten().unwrap_or_default();
+    // Parsing is most of an audit's cost, and only an escape can hide what these words do not show.
+    let head = text.strip_suffix(frontmatter::body(&text)).unwrap_or(&text);
+    let may_matter = head.contains('\\') || head.contains("hooks") || !card.permissions.is_empty();
+    let parsed = may_matter.then(|| Frontmatter::read(&text).ok().flatten());
+    let mut frontmatter = parsed.flatten().unwrap_or_default();
     if card.persona
         && let Ok(persona) = Persona::read(card.entry.as_str(), skill_md)
     {

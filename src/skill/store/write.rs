@@ -10,6 +10,7 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
@@ -133,10 +134,10 @@ impl StoreLock<'_> {
         })?;
         staging.keep(true);
         fs_err::create_dir_all(self.store.skills_folder())?;
-        for (name, step) in &moves {
+        moves.par_iter().try_for_each(|(name, step)| {
             self.swap(name, step)?;
-            self.keep_backup(step)?;
-        }
+            self.keep_backup(step)
+        })?;
         self.finish(!moves.is_empty())?;
         staging.keep(false);
         Ok(())
