@@ -8,7 +8,7 @@ from harness.context import Context
 from harness.peers import APM, FAISS, ONNXRUNTIME, SKILLPORT, SPECMEM, VERCEL_SKILLS, Peer
 from harness.report import Row
 
-from . import documents, embedding, install, listing, memory, projects, registry, scale, serve, specs, vectors
+from . import documents, embedding, growth, install, listing, memory, projects, registry, scale, serve, specs, vectors
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Suite:
 SUITES = {
     "serve": Suite(serve.run, (SKILLPORT,)),
     "scale": Suite(scale.run),
+    "growth": Suite(growth.run),
     "install": Suite(install.run),
     "projects": Suite(projects.run, (APM,), seconds=1800),
     "list": Suite(listing.run, (VERCEL_SKILLS,)),

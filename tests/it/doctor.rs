@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{SPM, User, column, mentions, write};
+use crate::support::{User, column, mentions, write};
 
 #[test]
 fn a_moved_binary_is_found_and_mended() {
@@ -28,7 +28,10 @@ fn only_a_users_own_entry_is_run() {
     let touch =
         servers(json!({ "command": "sh", "args": ["-c", "touch ran; echo broken >&2", "serve"] }));
     write(user.cwd.join(".mcp.json"), &touch);
-    write(user.cwd.join(".cursor/mcp.json"), servers(json!({ "command": SPM, "args": ["init"] })));
+    write(
+        user.cwd.join(".cursor/mcp.json"),
+        servers(json!({ "command": crate::support::SPM, "args": ["init"] })),
+    );
     mentions(&user.json(&["doctor"])["notes"], "not tried");
     assert!(!user.cwd.join("ran").exists() && !user.cwd.join("spm.toml").exists());
 

@@ -38,14 +38,10 @@ fn only_files_inside_the_skill_are_served() {
     let loaded = mcp.result("skill_load", json!({ "name": "oak", "file": "references/bark.md" }));
     assert_eq!(loaded["content"][1]["text"], "Bark.");
     assert_eq!(report(&loaded)["metadata"]["files"], json!(["references/bark.md"]));
-    let mut outside =
-        vec![json!("../elm/SKILL.md"), json!(private), json!(folder.join("../elm/SKILL.md"))];
+    let outside = [json!("../elm/SKILL.md"), json!(private), json!(folder.join("../elm/SKILL.md"))];
     #[cfg(unix)]
-    {
-        std::os::unix::fs::symlink(&private, folder.join("link")).unwrap();
-        outside.push(json!("link"));
-    }
-    for file in outside {
+    std::os::unix::fs::symlink(&private, folder.join("link")).unwrap();
+    for file in outside.into_iter().chain(cfg!(unix).then(|| json!("link"))) {
         let error = mcp.refuses("skill_load", json!({ "name": "oak", "file": file }));
         assert_eq!(error["error"], "invalid_argument", "{file}");
     }
