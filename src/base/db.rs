@@ -38,12 +38,13 @@ impl Database {
         Self { path, schema, has_log: false, open: Mutex::new(None) }
     }
 
-    /// Uses a write-ahead log after all, for a database that even its readers write to.
+    /// Uses a write-ahead log, for a database that even its readers write to.
     pub fn with_log(path: PathBuf, schema: &'static Schema) -> Self {
         Self { has_log: true, ..Self::new(path, schema) }
     }
 
-    /// With a log, this outlives a kill without waiting for the disk. A power cut may undo it.
+    /// Runs statements with no transaction, unless the file is absent. With a log, they outlive a
+    /// kill without waiting for the disk; a power cut may undo them.
     pub fn write_quickly<T: Default>(
         &self,
         work: impl FnOnce(&Connection) -> Result<T>,

@@ -139,7 +139,14 @@ impl From<io::Error> for Error {
             }
             PermissionDenied | ReadOnlyFilesystem => Self::new(Code::PermissionDenied, message)
                 .hint("check its permissions; SPM_HOME moves spm's own files to another folder"),
-            NotFound => Self::new(Code::FileNotFound, message).hint("check the path"),
+            NotFound => {
+                // The path is quoted after the name of a system call, which helps nobody.
+                let plain = match message.split('`').collect::<Vec<_>>()[..] {
+                    [_, path, _] => format!("{path} does not exist"),
+                    _ => message,
+                };
+                Self::new(Code::FileNotFound, plain).hint("check the path")
+            }
             _ => Self::new(Code::Io, message),
         }
     }

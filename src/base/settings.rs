@@ -98,7 +98,7 @@ impl Settings {
             Some(None) => Err(document.fault(&path, format_args!("should be {FORMAT_VERSION}"))),
             Some(Some(newer)) => {
                 let cause = format_args!("is {newer}, but this spm reads up to {FORMAT_VERSION}");
-                let error = document.fault(&path, cause).hint("update spm");
+                let error = document.fault(&path, cause).hint("upgrade spm");
                 Err(Error { code: Code::NewerFormat, ..error })
             }
         }

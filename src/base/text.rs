@@ -70,6 +70,15 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     format!("{}…", text[..end].trim_end_matches([' ', ',', ';', ':', '.', '-', '(', '—'])).into()
 }
 
+/// A hint that offers [`suggestions`], or `otherwise` if there are none.
+pub fn did_you_mean(similar: &[&str], otherwise: impl Into<String>) -> String {
+    if similar.is_empty() {
+        otherwise.into()
+    } else {
+        format!("did you mean {}?", similar.join(", "))
+    }
+}
+
 /// `1 skill`, `2 skills`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

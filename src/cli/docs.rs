@@ -111,15 +111,7 @@ impl Render for Added {
     }
 
     fn failure(&self) -> Option<Error> {
-        let first = self.skipped.first().filter(|_| self.is_fruitless())?;
-        let message = format!("nothing was added: {}: {}", first.path, first.reason);
-        Some(Error { hint: first.hint.clone(), ..Error::new(first.code, message) })
-    }
-}
-
-impl Added {
-    fn is_fruitless(&self) -> bool {
-        self.added.len() + self.updated.len() + self.removed.len() + self.unchanged == 0
+        self.failure()
     }
 }
 

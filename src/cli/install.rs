@@ -33,16 +33,22 @@ pub struct Install {
     #[arg(value_name = "SOURCE")]
     sources: Vec<String>,
     /// Take this skill from the source, by name or folder; may be repeated
-    #[arg(short, long = "skill", value_name = "NAME", conflicts_with = "all")]
+    #[arg(
+        short,
+        long = "skill",
+        value_name = "NAME",
+        requires = "sources",
+        conflicts_with = "all"
+    )]
     skills: Vec<String>,
     /// Take every usable skill
-    #[arg(long)]
+    #[arg(long, requires = "sources")]
     all: bool,
     /// Show the source's skills and install nothing
     #[arg(long, requires = "sources", conflicts_with_all = ["all", "skills", "rename", "force"])]
     list: bool,
     /// Install under another name
-    #[arg(long = "as", value_name = "NAME")]
+    #[arg(long = "as", value_name = "NAME", requires = "sources")]
     rename: Option<Name>,
     /// A version or range, as after `@`
     #[arg(long, value_name = "RANGE", requires = "sources")]
@@ -248,9 +254,7 @@ pub fn tell_of_changes(page: &mut Page, one: &InstalledSkill) {
     one.findings.iter().for_each(|found| {
         page.warn(format_args!("{name}: {}:{}: {}", found.path, found.line, found.message))
     });
-    one.backup
-        .iter()
-        .for_each(|path| page.done("Kept", format_args!("your edits in {}", path.display())));
+    page.kept(&one.backup);
 }
 
 pub fn warn_of_skipped(page: &mut Page, skipped: &[Skipped]) {

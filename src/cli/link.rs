@@ -35,9 +35,7 @@ impl Render for Linked {
     fn render(&self, page: &mut Page) {
         let name = &self.skill.name;
         page.done("Linked", format_args!("{name} to {}", self.skill.source));
-        self.backup
-            .iter()
-            .for_each(|path| page.done("Kept", format_args!("your edits in {}", path.display())));
+        page.kept(&self.backup);
         self.warnings.iter().for_each(|warning| page.warn(warning));
         self.native.iter().for_each(|problem| page.warn(problem));
         page.hint(format_args!("edits show at once; `spm remove {name}` drops only the link"));

@@ -9,6 +9,7 @@ mod connect;
 mod docs;
 mod doctor;
 mod help;
+mod host;
 mod hub;
 mod install;
 mod link;
@@ -226,8 +227,8 @@ impl Command {
             Self::Link(command) => command.run(&context, ui),
             Self::List => ui.show(&ops::list::list(&context)?),
             Self::Info { name } => ui.show(&ops::list::info(&context, &name)?),
-            Self::Enable { names } => ui.show(&ops::remove::set_enabled(&context, &names, true)?),
-            Self::Disable { names } => ui.show(&ops::remove::set_enabled(&context, &names, false)?),
+            Self::Enable { names } => ui.show(&ops::enable::set_enabled(&context, &names, true)?),
+            Self::Disable { names } => ui.show(&ops::enable::set_enabled(&context, &names, false)?),
             Self::Serve(command) => command.run(context, ui),
             Self::Index(command) => command.run(&context, ui),
             Self::Rate(command) => command.run(&context, ui),
@@ -291,9 +292,12 @@ fn with_skillbase_version(mut args: Vec<OsString>) -> Vec<OsString> {
             arg.contains(|c: char| c.is_ascii_digit()) && arg.parse::<Range>().is_ok()
         })
     };
-    let installs = args.iter().position(|arg| arg == "add" || arg == "install" || arg == "i");
+    let installs = |before: &[OsString]| {
+        let parsed = Cli::command().ignore_errors(true).try_get_matches_from(before);
+        parsed.is_ok_and(|it| matches!(it.subcommand_name(), Some("install" | "persona")))
+    };
     let flag = args.windows(2).position(|pair| pair[0] == "-v" && is_version(&pair[1]));
-    if let Some(flag) = flag.filter(|flag| installs.is_some_and(|command| command < *flag)) {
+    if let Some(flag) = flag.filter(|flag| installs(&args[..*flag])) {
         args[flag] = "--version".into();
     }
     args

@@ -2,6 +2,7 @@
 //! says can steer the terminal.
 
 use std::fmt::{Display, Write};
+use std::path::PathBuf;
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 
@@ -59,7 +60,10 @@ impl Page {
 
     /// A line of sentences, which a terminal would otherwise break inside a word.
     pub fn prose(&mut self, text: impl Display) {
-        self.body.end(wrapped(&text.to_string(), self.width, 0));
+        let text = text.to_string();
+        let words = text.trim_start_matches(' ');
+        let indent = text.len() - words.len();
+        self.body.end(format_args!("{:indent$}{}", "", wrapped(words, self.width, indent)));
     }
 
     /// Starts a section, after a blank line unless it is the first.
@@ -72,7 +76,14 @@ impl Page {
 
     /// Something that was done: `Installed docx`.
     pub fn done(&mut self, verb: &str, what: impl Display) {
+        let what = wrapped(&what.to_string(), self.width, verb.len() + 1);
         self.body.push(Style::new().green().bold(), verb).end(format_args!(" {what}"));
+    }
+
+    pub fn kept<'a>(&mut self, backups: impl IntoIterator<Item = &'a PathBuf>) {
+        for backup in backups {
+            self.done("Kept", format_args!("your edits in {}", backup.display()));
+        }
     }
 
     /// Labelled values. Empty ones are left out.

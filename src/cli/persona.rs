@@ -244,9 +244,7 @@ impl Render for Exported {
                 self.workspace.display()
             ),
         );
-        self.backup.iter().for_each(|backup| {
-            page.done("Kept", format_args!("your edits in {}", backup.display()))
-        });
+        page.kept(&self.backup);
         if let Some(agent) = self.agent.as_ref().filter(|_| self.changed) {
             page.hint(format_args!(
                 "`openclaw agents list --bindings` now shows {}",

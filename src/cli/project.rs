@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use clap::{Args, Subcommand};
-use serde::Serialize;
 
 use super::install::{Overrides, tell_of_changes};
 use super::page::Page;
@@ -12,9 +11,10 @@ use crate::base::error::{Error, Result};
 use crate::base::name::Name;
 use crate::base::text::{count, size};
 use crate::ops::Context;
-use crate::ops::install::{self, Action, InstalledSkill, Plan};
+use crate::ops::install::Action;
 use crate::ops::project::outdated::{Behind, Outdated};
 use crate::ops::project::tree::{Branch, Tree};
+use crate::ops::project::update::{Updated, update};
 use crate::ops::project::verify::{Diff, Verified};
 use crate::ops::project::{Initialised, cache};
 use crate::skill::listing::ChangeKind;
@@ -28,23 +28,9 @@ pub struct Update {
     overrides: Overrides,
 }
 
-#[derive(Serialize)]
-struct Updated {
-    updated: Vec<InstalledSkill>,
-    removed: Vec<Name>,
-    dry_run: bool,
-    #[serde(skip)]
-    failure: Option<Error>,
-}
-
 impl Update {
     pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
-        let plan =
-            Plan::update(context, &context.resolver()?, &self.names, self.overrides.options())?;
-        let install::Report { mut installed, removed, dry_run, failure, .. } =
-            install::apply(context, plan)?;
-        installed.retain(|one| one.action != Action::Unchanged);
-        ui.show(&Updated { updated: installed, removed, dry_run, failure })
+        ui.show(&update(context, &self.names, self.overrides.options())?)
     }
 }
 
@@ -65,6 +51,10 @@ impl Render for Updated {
         self.removed.iter().for_each(|name| {
             page.done(if self.dry_run { "Would remove" } else { "Removed" }, name)
         });
+        self.yanked.iter().for_each(|name| {
+            page.warn(format_args!("the version of `{name}` that you had was yanked by its author"))
+        });
+        self.native.iter().for_each(|problem| page.warn(problem));
         if self.updated.is_empty() && self.removed.is_empty() && self.failure.is_none() {
             page.line("Everything is up to date.");
         }
@@ -117,7 +107,7 @@ impl Render for Outdated {
         let row = |skill: &Behind| {
             [
                 skill.name.to_string(),
-                skill.current.clone(),
+                skill.current.clone() + if skill.yanked { " (yanked)" } else { "" },
                 skill.wanted.clone(),
                 skill.latest.clone(),
             ]

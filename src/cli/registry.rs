@@ -2,7 +2,7 @@
 
 use clap::Subcommand;
 
-use super::hub::Hosting;
+use super::host::Hosting;
 use super::page::Page;
 use super::search::registry_failure;
 use super::stats::ago;

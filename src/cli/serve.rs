@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 
 use super::listen::{Listen, Listening};
 use super::page::Page;
@@ -14,6 +14,7 @@ use crate::ops::Context;
 use crate::ops::index::{self, Briefing};
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("for-http").args(["host", "token", "allow_host"]).multiple(true).requires("http"))]
 pub struct Serve {
     /// Speak MCP on stdin and stdout (the default)
     #[arg(long)]

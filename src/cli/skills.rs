@@ -4,9 +4,10 @@ use super::install::warn_of_skipped;
 use super::page::Page;
 use super::ui::Render;
 use crate::base::text::{count, some_of};
+use crate::ops::enable::Switched;
 use crate::ops::list::{Info, Skills};
 use crate::ops::reindex::Reindexed;
-use crate::ops::remove::{Removed, Switched};
+use crate::ops::remove::Removed;
 use crate::ops::skill_view::SkillView;
 use crate::skill::card::Companion;
 use crate::skill::store::Scope;
@@ -94,9 +95,7 @@ impl Render for Info {
 impl Render for Removed {
     fn render(&self, page: &mut Page) {
         self.removed.iter().for_each(|name| page.done("Removed", name));
-        self.backups
-            .iter()
-            .for_each(|path| page.done("Kept", format_args!("your edits in {}", path.display())));
+        page.kept(&self.backups);
         self.native.iter().for_each(|problem| page.warn(problem));
     }
 }

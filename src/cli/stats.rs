@@ -78,14 +78,14 @@ impl Render for Stats {
             used.iter().filter_map(|skill| Some((&skill.name, skill.review?))).collect();
         if let Some((first, _)) = to_review.first() {
             page.heading("To review");
-            to_review.iter().for_each(|(name, why)| page.line(format_args!("{name}: {why}")));
+            to_review.iter().for_each(|(name, why)| page.prose(format_args!("{name}: {why}")));
             page.hint(format_args!(
                 "`spm stats {first}` shows comments; `spm disable {first}` hides it from models"
             ));
         }
         if !unused.is_empty() {
             page.heading(format_args!("No feedback yet ({})", count(unused.len(), "skill")));
-            page.line(some_of(&unused.iter().map(|skill| &skill.name).collect::<Vec<_>>(), 10));
+            page.prose(some_of(&unused.iter().map(|skill| &skill.name).collect::<Vec<_>>(), 10));
         }
         for history in used.iter().filter_map(|skill| skill.history.as_ref()) {
             page.heading("History");

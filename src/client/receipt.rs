@@ -75,7 +75,7 @@ impl Receipt {
         let stored: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
         if stored["version"].as_u64() > Some(FORMAT_VERSION) {
             let message = format!("{} was written by a newer spm", path.display());
-            return Err(Error::new(Code::NewerFormat, message).hint("update spm"));
+            return Err(Error::new(Code::NewerFormat, message).hint("upgrade spm"));
         }
         Ok(serde_json::from_value(stored).ok())
     }

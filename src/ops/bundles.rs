@@ -84,10 +84,7 @@ impl Bundle {
 
 fn enabled(context: &Context, name: &Name) -> Result<Installed> {
     let skill = context.library.find(name.as_str(), Audience::Model)?;
-    if !skill.enabled {
-        return Err(Error::new(Code::SkillDisabled, format!("`{name}` is disabled"))
-            .hint(format!("the user can run `spm enable {name}`")));
-    }
+    skill.require_enabled()?;
     Ok(skill)
 }
 

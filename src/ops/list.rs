@@ -121,7 +121,7 @@ pub fn page(context: &Context, cursor: Option<&str>, page_bytes: usize) -> Resul
         let card = skill.card();
         let brief = Brief {
             name,
-            version: card.version.as_deref().map(|version| text::shorten(version, 40).into_owned()),
+            version: skill.receipt.version().map(|version| text::shorten(version, 40).into_owned()),
             trigger: text::shorten(&card.trigger(), 200).into_owned(),
             tags: card.brief_tags(),
             priority: card.priority,

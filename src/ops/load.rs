@@ -61,10 +61,7 @@ pub fn load(context: &Context, request: &Request) -> Result<Loaded> {
         return Err(Error::new(Code::SkillNotFound, format!("`{}` is a persona", card.name))
             .hint("call persona_load"));
     }
-    if !skill.enabled {
-        return Err(Error::new(Code::SkillDisabled, format!("`{}` is disabled", card.name))
-            .hint(format!("the user can run `spm enable {}`", card.name)));
-    }
+    skill.require_enabled()?;
     let file = match request.file.filter(|file| !file.is_empty()) {
         Some(typed) => relative(&skill, typed)?,
         None => {
@@ -155,10 +152,9 @@ fn read(skill: &Installed, file: &RelPath) -> Result<String> {
 fn missing(skill: &Installed, file: &RelPath) -> Error {
     let paths = listing::paths(&skill.folder, limits::SKILL_FILES).unwrap_or_default();
     let similar = text::suggestions(file.as_str(), paths.iter().map(RelPath::as_str));
-    let hint = match &similar[..] {
-        _ if paths.is_empty() => "its folder is gone; the user can install it again".to_owned(),
-        [] => "`file: \".\"` lists its files".to_owned(),
-        similar => format!("did you mean {}?", similar.join(", ")),
+    let hint = match paths.is_empty() {
+        true => "its folder is gone; the user can install it again".to_owned(),
+        false => text::did_you_mean(&similar, "`file: \".\"` lists its files"),
     };
     Error::new(Code::FileNotFound, format!("`{}` has no file {file}", skill.name())).hint(hint)
 }

@@ -7,6 +7,7 @@ pub mod connect;
 mod context;
 pub mod docs;
 pub mod doctor;
+pub mod enable;
 pub mod feedback;
 pub mod hub;
 pub mod index;

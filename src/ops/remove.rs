@@ -1,4 +1,4 @@
-//! Takes skills away: for good with `remove`, or out of a model's sight with `disable`.
+//! Takes skills away for good.
 
 use std::path::PathBuf;
 
@@ -6,12 +6,10 @@ use serde::Serialize;
 
 use super::Context;
 use super::install::{self, Options, Plan};
-use super::native::{self, Problem};
-use super::skill_view::SkillView;
+use super::native::Problem;
 use crate::base::error::Result;
 use crate::base::name::Name;
-use crate::skill::library::Audience;
-use crate::skill::store::{Edit, Installed};
+use crate::base::settings::Settings;
 
 #[derive(Serialize)]
 pub struct Removed {
@@ -25,6 +23,8 @@ pub struct Removed {
 
 /// Removes all of the skills or, if one is unknown or hand-edited, none.
 pub fn remove(context: &Context, typed: &[String], force: bool) -> Result<Removed> {
+    // They are needed afterwards, when a fault in them could no longer stop the removal.
+    Settings::load(&context.dirs)?;
     let plan = Plan::remove(
         context,
         &context.resolver()?,
@@ -34,36 +34,4 @@ pub fn remove(context: &Context, typed: &[String], force: bool) -> Result<Remove
     let install::Report { removed, backups, native, .. } = install::apply(context, plan)?;
     super::persona::deactivate_if_gone(context, &removed)?;
     Ok(Removed { removed, backups, native })
-}
-
-#[derive(Serialize)]
-pub struct Switched {
-    pub skills: Vec<SkillView>,
-    /// Trouble in clients' own skills folders.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub native: Vec<Problem>,
-}
-
-pub fn set_enabled(context: &Context, typed: &[String], enabled: bool) -> Result<Switched> {
-    let skills = find_all(context, typed)?;
-    for store in context.library.stores() {
-        let here = skills.iter().filter(|skill| skill.scope == store.scope);
-        let edits: Vec<_> =
-            here.map(|skill| Edit::Enable { name: skill.name().clone(), enabled }).collect();
-        if !edits.is_empty() {
-            store.lock()?.apply(edits, &store.staging()?)?;
-        }
-    }
-    Ok(Switched {
-        native: native::sync(context),
-        skills: skills.into_iter().map(|skill| Installed { enabled, ..skill }.into()).collect(),
-    })
-}
-
-fn find_all(context: &Context, typed: &[String]) -> Result<Vec<Installed>> {
-    let skills = typed.iter().map(|typed| context.library.find(typed, Audience::Person));
-    let mut skills = skills.collect::<Result<Vec<_>>>()?;
-    skills.sort_by(|a, b| a.name().cmp(b.name()));
-    skills.dedup_by(|a, b| a.name() == b.name());
-    Ok(skills)
 }

@@ -35,16 +35,13 @@ pub struct SkillView {
     pub digest: Digest,
     /// It is here only because another skill needs it.
     pub dependency: bool,
-    /// The version that ranges are matched against, which a git tag may have given.
-    #[serde(skip)]
-    pub release: Option<String>,
     pub installed_at: Timestamp,
 }
 
 impl SkillView {
     /// The name, and the version if there is one.
     pub fn title(&self) -> String {
-        self.release
+        self.version
             .as_ref()
             .map_or(self.name.to_string(), |version| format!("{} {version}", self.name))
     }
@@ -58,12 +55,12 @@ impl SkillView {
 
 impl From<Installed> for SkillView {
     fn from(skill: Installed) -> Self {
-        let release = skill.receipt.version().map(str::to_owned);
+        let version = skill.receipt.version().map(str::to_owned);
         let Receipt { card, origin, wanted, digest, installed_at } = skill.receipt;
         Self {
             trigger: card.trigger(),
             name: card.name,
-            version: card.version,
+            version,
             description: card.description,
             tags: card.tags,
             priority: card.priority,
@@ -81,7 +78,6 @@ impl From<Installed> for SkillView {
             registry: origin.registry,
             digest,
             dependency: wanted.is_none(),
-            release,
             installed_at,
         }
     }

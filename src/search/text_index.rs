@@ -5,13 +5,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
+use tantivy::indexer::{
+    AddOperation, IndexWriterOptions, LogMergePolicy, NoMergePolicy, SegmentWriter,
+};
 use tantivy::schema::{
     FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions,
 };
 use tantivy::{Index, IndexWriter, InvertedIndexReader, SegmentReader, TantivyDocument, Term};
 
-use super::{Corpus, Generation, Key, analyze};
+use super::{Corpus, Entry, Generation, Key, analyze};
 use crate::base::error::{Code, Error, IfFound, Result};
 use crate::base::lock::{FileLock, hold};
 use crate::base::memory::Frugal;
@@ -175,31 +177,24 @@ fn catch_up(index: &Index, corpus: &dyn Corpus, generation: Generation) -> Resul
     let options = IndexWriterOptions::builder().num_merge_threads(1).build();
     let mut writer: IndexWriter = index.writer_with_options(options)?;
     writer.set_merge_policy(Box::new(NoMergePolicy));
-    let (mut batched, mut batches) = (0, 0);
-    for key in corpus.keys()? {
-        if unwanted.remove(&key) {
-            continue;
-        }
-        let Some(entry) = corpus.entry(key)? else { continue };
-        // Analysing here keeps this thread the slower one, so no queue of texts builds up.
-        let (head, body) = (analyze::terms(&entry.head), analyze::terms(&entry.body));
-        let mut document = TantivyDocument::new();
-        document.add_text(FIELDS[0], &head);
-        document.add_text(FIELDS[1], &head);
-        document.add_text(FIELDS[1], &body);
-        document.add_u64(KEY, key);
-        writer.add_document(document)?;
-        batched += head.len() + body.len();
+    let mut lacking = corpus.keys()?;
+    lacking.retain(|key| !unwanted.remove(key));
+    let mut entries = lacking
+        .into_iter()
+        .filter_map(|key| {
+            corpus.entry(key).map(|entry| entry.map(|entry| (key, entry))).transpose()
+        })
+        .peekable();
+    let mut batches = 0;
+    while entries.peek().is_some() {
         // Batches grow with the job, so their number does not.
-        if batched > BATCH_BYTES * (1 + batches / 8) {
-            (batched, batches) = (0, batches + 1);
-            writer.commit()?;
-        }
+        add_segment(&writer, &mut entries, BATCH_BYTES * (1 + batches / 8))?;
+        batches += 1;
     }
     for key in unwanted {
         writer.delete_term(Term::from_field_u64(KEY, key));
     }
-    if batches > 0 {
+    if batches > 1 {
         writer.commit()?;
         writer.merge(&index.searchable_segment_ids()?).wait()?;
     }
@@ -209,6 +204,34 @@ fn catch_up(index: &Index, corpus: &dyn Corpus, generation: Generation) -> Resul
     commit.commit()?;
     writer.wait_merging_threads()?;
     Snapshot::of(index)
+}
+
+/// Takes entries until their terms come to `bytes`. The writer's own threads would start each
+/// segment with a table of 4 MiB.
+fn add_segment(
+    writer: &IndexWriter,
+    entries: impl Iterator<Item = Result<(Key, Entry)>>,
+    bytes: usize,
+) -> Result<()> {
+    let (segment, mut taken) = (writer.new_segment(), 0);
+    let mut batch = SegmentWriter::for_segment(bytes, segment.clone())?;
+    for entry in entries {
+        let (key, entry) = entry?;
+        let (head, body) = (analyze::terms(&entry.head), analyze::terms(&entry.body));
+        let mut document = TantivyDocument::new();
+        document.add_text(FIELDS[0], &head);
+        document.add_text(FIELDS[1], &head);
+        document.add_text(FIELDS[1], &body);
+        document.add_u64(KEY, key);
+        batch.add_document(AddOperation { opstamp: 0, document })?;
+        taken += head.len() + body.len();
+        if taken > bytes {
+            break;
+        }
+    }
+    let meta = writer.index().new_segment_meta(segment.id(), batch.max_doc());
+    batch.finalize()?;
+    Ok(writer.add_segment(meta)?)
 }
 
 impl Snapshot {

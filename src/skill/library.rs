@@ -44,10 +44,16 @@ impl Library {
     /// Changes whenever any store does. It finishes interrupted changes and follows edits to linked
     /// skills, so call it before reading.
     pub fn generation(&self) -> Result<Generation> {
-        if let Err(error) = self.stores().try_for_each(super::linked::follow) {
-            tracing::warn!("edits to linked skills were not recorded: {error}");
-        }
-        self.stores().try_fold(0, |all, store| Ok(all ^ store.generation()?))
+        self.stores().try_fold(0, |all, store| {
+            let state = store.state()?;
+            if !state.has_own {
+                return Ok(all ^ state.generation);
+            }
+            if let Err(error) = super::linked::follow(store) {
+                tracing::warn!("edits to linked skills were not recorded: {error}");
+            }
+            Ok(all ^ store.generation()?)
+        })
     }
 
     pub fn get(&self, name: &Name) -> Result<Option<Installed>> {
@@ -85,11 +91,11 @@ impl Library {
             }
         };
         let similar = text::suggestions(typed, names.iter().map(Name::as_str));
-        let hint = match (similar.is_empty(), audience) {
-            (false, _) => format!("did you mean {}?", similar.join(", ")),
-            (true, Audience::Person) => "`spm list` shows what is installed".to_owned(),
-            (true, Audience::Model) => "call skill_search to find one".to_owned(),
+        let otherwise = match audience {
+            Audience::Person => "`spm list` shows what is installed",
+            Audience::Model => "call skill_search to find one",
         };
+        let hint = text::did_you_mean(&similar, otherwise);
         let message = format!("no skill named `{}` is installed", text::shorten(typed, 200));
         let details = serde_json::json!({ "suggestions": similar });
         Err(Error::new(Code::SkillNotFound, message).hint(hint).details(details))

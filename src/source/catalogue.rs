@@ -78,14 +78,7 @@ impl Catalogues {
         registries: &[&Registry],
         freshness: Freshness,
     ) -> Vec<Result<()>> {
-        std::thread::scope(|scope| {
-            let start = |&registry| scope.spawn(move || self.refresh(access, registry, freshness));
-            let running: Vec<_> = registries.iter().map(start).collect();
-            let finish = |thread: std::thread::ScopedJoinHandle<_>| {
-                thread.join().unwrap_or_else(|_| Err(Error::internal("reading a registry")))
-            };
-            running.into_iter().map(finish).collect()
-        })
+        crate::base::parallel::map(registries, |registry| self.refresh(access, registry, freshness))
     }
 
     pub fn refresh(&self, access: Access, registry: &Registry, freshness: Freshness) -> Result<()> {

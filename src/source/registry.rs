@@ -128,7 +128,7 @@ impl Registry {
             let names: Vec<_> = registries.iter().map(|registry| &registry.name).collect();
             Error::new(Code::RegistryNotFound, format!("there is no registry named `{typed}`"))
                 .hint(format!(
-                    "the registries are {}; `spm registry add` adds one",
+                    "`spm registry add URL --name NAME` adds one; those here now: {}",
                     text::some_of(&names, 12)
                 ))
         })

@@ -258,12 +258,7 @@ fn not_found<'a>(
     known: impl Iterator<Item = &'a str>,
     otherwise: &str,
 ) -> Error {
-    let similar = text::suggestions(typed, known);
-    let hint = if similar.is_empty() {
-        otherwise.to_owned()
-    } else {
-        format!("did you mean {}?", similar.join(", "))
-    };
+    let hint = text::did_you_mean(&text::suggestions(typed, known), otherwise);
     Error::new(code, format!("there is no current {noun} `{}`", text::shorten(typed, 200)))
         .hint(hint)
 }

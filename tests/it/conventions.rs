@@ -107,3 +107,29 @@ fn control_characters_never_reach_the_terminal() {
         assert!(!shown.contains(|c: char| c.is_control() && c != '\n'), "{args:?}: {shown:?}");
     }
 }
+
+#[test]
+fn a_flag_is_never_ignored_or_taken_for_another() {
+    let user = User::new();
+    user.json(&["init"]);
+    for args in [&["install", "--as", "oak"][..], &["install", "--all"], &["serve", "--token", "a"]]
+    {
+        assert_eq!(user.json_with_exit(args, 2)["error"], "usage");
+    }
+    user.json(&["search", "add", "-v", "2"]);
+}
+
+#[test]
+fn a_missing_file_is_named_plainly() {
+    let said = User::new().text(&["spec", "results", "none.xml"]);
+    assert!(said.contains("none.xml does not exist") && !said.contains("os error"), "{said}");
+}
+
+#[test]
+fn broken_settings_stop_a_removal_before_it_starts() {
+    let user = User::new();
+    let folder = user.have("oak", "", "");
+    crate::support::write(user.home.join("spm/config.toml"), "[context]\nbudget = 0\n");
+    assert_eq!(user.refuses(&["remove", "oak"])["error"], "invalid_config");
+    assert!(folder.exists());
+}

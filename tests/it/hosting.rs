@@ -235,6 +235,9 @@ fn a_name_does_not_pass_to_another_author() {
     mentions(user.refuses(&["update", "-g"]), "was yanked");
     mentions(user.refuses(&["update"]), "now means rival/lint");
     assert_eq!(site.get("/.well-known/agent-skills/index.json")["skills"], json!([]));
+    mentions(user.refuses(&["login", "--token", "wrong"]), "was kept");
+    user.env.remove("SPM_TOKEN_TEAM");
+    user.json(&["logout"]);
     assert_eq!(user.json(&["login", "--token", "wrong"])["refused"], true);
 }
 
@@ -260,4 +263,21 @@ fn a_sign_in_page_is_no_acknowledgement() {
     user.json(&["registry", "add", &proxy.url, "--kind", "http", "--token", "hush"]);
     user.skill("base", "version: 1.0.0", "");
     mentions(user.refuses(&["publish", "base"]), "unexpected answer");
+}
+
+#[test]
+fn a_yank_is_named_and_holds_up_no_other_update() {
+    let user = User::new();
+    let _site = user.host(&[]);
+    user.publish("base", "1.0.0", "", "");
+    user.publish("top", "1.0.0", "dependencies: {acme/base: ^1}", "");
+    user.publish("other", "1.0.0", "", "");
+    user.publish("other", "1.1.0", "", "");
+    user.json(&["install", "top", "other"]);
+    user.json(&["yank", "acme/base@1.0.0"]);
+    user.json(&["yank", "acme/other@1.1.0"]);
+    mentions(user.text(&["outdated"]), "1.1.0 (yanked)");
+    let report = user.refuses(&["update"]);
+    mentions(&report["message"], "base 1.0.0 was yanked");
+    assert_eq!([&report["updated"][0]["version"], &report["yanked"][0]], ["1.0.0", "other"]);
 }

@@ -71,6 +71,8 @@ fn copies_follow_updates_until_they_are_edited() {
     user.have("plain", "", "Second.");
     user.skill("edited", "", "Second.");
     mentions(user.text(&["install", "./edited"]), "edited by hand");
+    user.skill("edited", "", "Third.");
+    mentions(user.text(&["update", "edited"]), "edited by hand");
     mentions(text(&folder.join("plain")), "Second.");
 
     user.json(&["connect", "kiro", "--native"]);

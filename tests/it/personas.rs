@@ -86,6 +86,8 @@ fn personas_are_locked_from_git_and_published_like_skills() {
     );
     reader.json(&["persona", "add", "acme/editor"]);
     mentions(mcp.request("tools/list", json!({})), "persona_load");
+    reader.json(&["disable", "editor"]);
+    assert_eq!(reader.refuses(&["persona", "activate", "editor"])["error"], "skill_disabled");
 }
 
 #[test]

@@ -103,3 +103,17 @@ fn a_test_file_that_does_not_load_fails_its_criteria() {
     assert_eq!(user.json(&["spec", "results", "report.xml"])["failed"], json!(["cart/1.1"]));
     assert!(user.text(&["spec", "check"]).contains("tests.test_cart did not load"));
 }
+
+#[test]
+fn neither_a_future_date_nor_a_repeated_report_hides_a_failure() {
+    let user = User::new();
+    write(user.cwd.join(".kiro/specs/cart/requirements.md"), CART);
+    user.json(&["spec", "record", "cart/1.1", "PASSED", "--occurred-at", "2962-01-01T00:00:00Z"]);
+    let report = r#"<testsuite><testcase name="@spec cart/1.1"><failure/></testcase></testsuite>"#;
+    write(user.cwd.join("report.xml"), report);
+    user.json(&["spec", "results", "report.xml"]);
+    assert_eq!(column(&user.refuses(&["spec", "check"])["failing"], "id"), ["cart/1.1"]);
+
+    user.json(&["spec", "record", "cart/1.1", "PASSED"]);
+    mentions(user.text(&["spec", "results", "report.xml"]), "warning: it fails cart/1.1");
+}

@@ -84,7 +84,7 @@ impl Render for Items {
 impl Render for ItemState {
     fn render(&self, page: &mut Page) {
         page.heading(format_args!("{} {}", self.id, self.title.as_deref().unwrap_or_default()));
-        page.line(&self.statement);
+        page.prose(&self.statement);
         page.line("");
         let guessed = if self.parent_guessed { " (guessed)" } else { "" };
         let displaced: Vec<_> =

@@ -17,15 +17,17 @@ impl Render for Validation {
         for (label, findings) in
             [("info", &self.info), ("warning", &self.warnings), ("error", &self.errors)]
         {
-            let mut counts = BTreeMap::new();
+            let (mut counts, mut last_fix) = (BTreeMap::new(), None);
             for Finding { at, rule, message, fix, .. } in findings {
                 let count = counts.entry(rule.to_string()).or_insert(0);
                 *count += 1;
                 if label == "info" && *count > INFOS_PER_RULE {
                     continue;
                 }
-                page.line(format_args!("{at}: {label}: {message} [{rule}]"));
-                page.line(format_args!("  fix: {fix}"));
+                page.prose(format_args!("{at}: {label}: {message} [{rule}]"));
+                if last_fix.replace(fix) != Some(fix) {
+                    page.prose(format_args!("  fix: {fix}"));
+                }
             }
             for (rule, count) in
                 counts.iter().filter(|(_, count)| label == "info" && **count > INFOS_PER_RULE)

@@ -9,12 +9,13 @@ use crate::base::text::{count, one_line, some_of};
 use crate::cli::page::Page;
 use crate::cli::ui::{Exit, Render, Ui};
 use crate::ops::Context;
-use crate::ops::spec::brief::{self, Briefing, Tldr};
+use crate::ops::spec::brief::{self, Briefing};
 use crate::ops::spec::coverage::{self, Counts, Coverage};
 use crate::ops::spec::impact::{self, Change, Impact};
 use crate::ops::spec::query::{self, Excerpt, Found};
 use crate::ops::spec::results::{self, Run};
 use crate::ops::spec::room::Room;
+use crate::ops::spec::tldr::{self, Tldr};
 use crate::spec::links::{Fault, Problem};
 
 const WARNINGS_SHOWN: usize = 20;
@@ -57,7 +58,7 @@ pub enum Insight {
     },
     /// Summarise every feature within a token budget
     Tldr {
-        #[arg(long, alias = "budget", value_name = "N", default_value_t = brief::DEFAULT_TLDR)]
+        #[arg(long, alias = "budget", value_name = "N", default_value_t = tldr::DEFAULT_TLDR)]
         token_budget: usize,
     },
     /// Show which criteria have tests
@@ -83,7 +84,7 @@ impl Insight {
             Self::Context { files, token_budget } => {
                 ui.show(&brief::context(context, &files, token_budget, room)?)
             }
-            Self::Tldr { token_budget } => ui.show(&brief::tldr(context, token_budget, room)?),
+            Self::Tldr { token_budget } => ui.show(&tldr::tldr(context, token_budget, room)?),
             Self::Coverage { feature } => {
                 ui.show(&coverage::coverage(context, feature.as_deref(), room)?)
             }
@@ -132,7 +133,14 @@ impl Render for Run {
         let tests = count(self.tests, "test");
         match self.inserted {
             _ if self.already_recorded => {
-                page.line("This run was recorded before; nothing changed.")
+                page.line("This run was recorded before; nothing changed.");
+                if !self.overruled.is_empty() {
+                    page.warn(format_args!(
+                        "it fails {}, but newer evidence stands",
+                        some_of(&self.overruled, 5)
+                    ));
+                    page.hint("if it failed again, say so with `spm spec record ID FAILED`");
+                }
             }
             0 => page.line(format_args!("Nothing was recorded from {tests}.")),
             inserted => {
@@ -198,7 +206,7 @@ impl Render for Briefing {
                 word(entry.status),
                 entry.title
             )));
-            page.line(&entry.summary);
+            page.prose(&entry.summary);
         }
         if self.left_out > 0 {
             page.hint(format_args!("{} more did not fit; raise --token-budget", self.left_out));
@@ -208,7 +216,7 @@ impl Render for Briefing {
 
 impl Render for Tldr {
     fn render(&self, page: &mut Page) {
-        page.line(&self.summary);
+        page.prose(&self.summary);
     }
 }
 

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::mcp::Session;
 use crate::ops::spec::impact::Change;
 use crate::ops::spec::room::Room;
-use crate::ops::spec::{brief, coverage, impact, query};
+use crate::ops::spec::{brief, coverage, impact, query, tldr};
 
 fn page(session: &Session) -> Room {
     Room::page(session.delivery.page_bytes)
@@ -63,8 +63,8 @@ pub fn tldr(session: &Session, arguments: Arguments) -> Result<Reply> {
     struct Call {
         token_budget: Option<usize>,
     }
-    let budget = arguments.parse::<Call>()?.token_budget.unwrap_or(brief::DEFAULT_TLDR);
-    Reply::json(&brief::tldr(&session.context, budget, page(session))?)
+    let budget = arguments.parse::<Call>()?.token_budget.unwrap_or(tldr::DEFAULT_TLDR);
+    Reply::json(&tldr::tldr(&session.context, budget, page(session))?)
 }
 
 pub fn coverage(session: &Session, arguments: Arguments) -> Result<Reply> {

@@ -26,6 +26,18 @@ pub struct Added {
     pub totals: Totals,
 }
 
+impl Added {
+    pub fn is_fruitless(&self) -> bool {
+        self.added.len() + self.updated.len() + self.removed.len() + self.unchanged == 0
+    }
+
+    pub fn failure(&self) -> Option<Error> {
+        let first = self.skipped.first().filter(|_| self.is_fruitless())?;
+        let message = format!("nothing was added: {}: {}", first.path, first.reason);
+        Some(Error { hint: first.hint.clone(), ..Error::new(first.code, message) })
+    }
+}
+
 #[derive(Debug, Serialize)]
 pub struct Skipped {
     pub path: String,

@@ -74,11 +74,24 @@ pub fn login(context: &Context, typed: Option<&str>, token: Option<&str>) -> Res
     if !registry.kind.is_http() {
         return Err(super::registry::takes_no_token(&registry));
     }
-    Credentials::new(&context.dirs.config).set(&registry, token.as_ref(), &context.locks())?;
-    registry.token = token;
+    let had_token = std::mem::replace(&mut registry.token, token).is_some();
     let asked = registry.kind == Kind::Http && registry.token.is_some();
     let refused =
         asked && Skillbase(Endpoint::of(&registry, &context.http)?.hurried()).refuses_token();
+    // A token is shown only once, so a slip must not cost the one that is stored.
+    if refused && had_token {
+        let name = &registry.name;
+        return Err(Error::new(
+            Code::TokenRequired,
+            format!("`{name}` does not accept that token"),
+        )
+        .hint(format!("the one that you had was kept; `spm logout {name}` forgets it")));
+    }
+    Credentials::new(&context.dirs.config).set(
+        &registry,
+        registry.token.as_ref(),
+        &context.locks(),
+    )?;
     Ok(Login { registry: registry.name, logged_in: registry.token.is_some(), refused })
 }
 

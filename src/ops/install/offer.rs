@@ -383,10 +383,7 @@ impl Offer {
             }
             let similar =
                 text::suggestions(typed, self.distinct().iter().map(|s| s.card.name.as_str()));
-            let hint = match similar.is_empty() {
-                true => "--list shows the source's skills".to_owned(),
-                false => format!("did you mean {}?", similar.join(", ")),
-            };
+            let hint = text::did_you_mean(&similar, "--list shows the source's skills");
             Error::new(Code::SkillNotFound, format!("the source has no skill named `{typed}`"))
                 .hint(hint)
         })

@@ -63,7 +63,7 @@ impl Record {
         };
         if serde_json::from_slice::<Stamp>(&bytes).map_err(damaged)?.version > FORMAT_VERSION {
             let message = format!("{} was written by a newer spm", file.display());
-            return Err(Error::new(Code::NewerFormat, message).hint("update spm"));
+            return Err(Error::new(Code::NewerFormat, message).hint("upgrade spm"));
         }
         let mut record: Self = serde_json::from_slice(&bytes).map_err(damaged)?;
         // A project's record may have come with a clone, and must not send spm elsewhere.

@@ -111,10 +111,8 @@ pub fn list(context: &Context, audience: Audience) -> Result<Personas> {
 
 pub fn info(context: &Context, typed: &str, audience: Audience) -> Result<Info> {
     let installed = find(context, typed)?;
-    if !installed.enabled && audience == Audience::Model {
-        let name = installed.name();
-        return Err(Error::new(Code::SkillDisabled, format!("`{name}` is disabled"))
-            .hint(format!("the user can run `spm enable {name}`")));
+    if audience == Audience::Model {
+        installed.require_enabled()?;
     }
     let (persona, skills) = (read(&installed)?, needs(&installed)?);
     let present = context.library.get_all(&skills.iter().collect::<Vec<_>>())?;
@@ -129,7 +127,9 @@ pub fn info(context: &Context, typed: &str, audience: Audience) -> Result<Info> 
 }
 
 pub fn activate(context: &Context, typed: &str) -> Result<Active> {
-    let name = find(context, typed)?.name().clone();
+    let persona = find(context, typed)?;
+    persona.require_enabled()?;
+    let name = persona.name().clone();
     config::set(context, ACTIVE, name.as_str())?;
     Ok(Active { active: Some(name) })
 }

@@ -3,6 +3,7 @@
 pub mod cache;
 pub mod outdated;
 pub mod tree;
+pub mod update;
 pub mod verify;
 
 use std::path::PathBuf;

@@ -29,6 +29,9 @@ pub struct Behind {
     pub wanted: String,
     /// The newest, whatever the ranges.
     pub latest: String,
+    /// Whether the current version was withdrawn.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub yanked: bool,
 }
 
 pub fn outdated(context: &Context) -> Result<Outdated> {
@@ -44,7 +47,7 @@ pub fn outdated(context: &Context) -> Result<Outdated> {
             .find(|skill| skill.name == **name && skill.digest != pin.digest);
         let mut current = pin.version.clone().unwrap_or_default();
         let mut wanted =
-            next.map_or(current.clone(), |next| next.release.clone().unwrap_or_default());
+            next.map_or(current.clone(), |next| next.version.clone().unwrap_or_default());
         if let Some(next) = next.filter(|_| wanted == current) {
             let mark = |commit: Option<&str>, digest: String| {
                 format!("{current} {:.7}", commit.unwrap_or(&digest)).trim().to_owned()
@@ -66,6 +69,7 @@ pub fn outdated(context: &Context) -> Result<Outdated> {
         (next.is_some() || newest.is_some()).then(|| Behind {
             name: (*name).clone(),
             latest: newest.unwrap_or(wanted.clone()),
+            yanked: resolver.is_yanked(&pin.origin, &pin.release()),
             current,
             wanted,
         })

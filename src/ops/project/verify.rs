@@ -102,10 +102,11 @@ pub fn diff(context: &Context, typed: &str) -> Result<Diff> {
         .find(|store| store.scope == skill.scope)
         .unwrap_or(context.library.target());
     let changes = store.edits(&name)?;
-    let originals = if changes.is_empty() {
-        Vec::new()
-    } else {
-        originals(context, &skill, &changes).unwrap_or_default()
+    let fetched =
+        if changes.is_empty() { Ok(Vec::new()) } else { originals(context, &skill, &changes) };
+    let (originals, why_not) = match fetched {
+        Ok(originals) => (originals, "its source no longer has the original".to_owned()),
+        Err(error) => (Vec::new(), format!("the original could not be fetched: {error}")),
     };
     let listing = store.listing(&name)?;
     let mut diff = String::new();
@@ -123,7 +124,7 @@ pub fn diff(context: &Context, typed: &str) -> Result<Diff> {
             .map(|(_, bytes)| &bytes[..])
             .or((!listing.0.contains_key(path)).then_some(&[]));
         diff += &match before.map(|before| (text::decode(before), text::decode(&now))) {
-            None => format!("{path} differs; its source no longer has the original\n"),
+            None => format!("{path} differs; {why_not}\n"),
             Some((Ok(before), Ok(now))) if before != now => {
                 let lines = similar::TextDiff::configure()
                     .timeout(std::time::Duration::from_secs(2))

@@ -1,4 +1,4 @@
-//! Specs within a token budget: those for some files (`context`), or all in outline (`tldr`).
+//! The specs for some files, within a token budget.
 
 use globset::Glob;
 use serde::Serialize;
@@ -10,16 +10,14 @@ use crate::base::error::{Code, Error, Result};
 use crate::base::text;
 use crate::ops::Context;
 use crate::spec::blocks::{Block, Blocks, Type};
-use crate::spec::board::{Board, FeatureState, ItemState};
+use crate::spec::board::ItemState;
 use crate::spec::links::{Mapping, Resolver, Sources};
-use crate::spec::model::{Feature, Inclusion, Stage, TaskProgress};
+use crate::spec::model::{Inclusion, Stage};
 use crate::spec::status::{Outcome, Status};
 
 pub const DEFAULT_CONTEXT: usize = 4000;
-pub const DEFAULT_TLDR: usize = 500;
 /// An empty reply takes most of this.
 pub const LEAST_CONTEXT: usize = 40;
-pub const LEAST_TLDR: usize = 10;
 /// Steering gets at most one part in this many.
 const STEERING_PARTS: usize = 4;
 /// In characters. Items are never cut.
@@ -53,12 +51,7 @@ pub struct Entry {
     pub stage: Option<Stage>,
 }
 
-#[derive(Serialize)]
-pub struct Tldr {
-    pub summary: String,
-}
-
-fn check_budget(budget: usize, least: usize) -> Result<()> {
+pub(super) fn check_budget(budget: usize, least: usize) -> Result<()> {
     if budget < least {
         return Err(Error::new(
             Code::InvalidArgument,
@@ -211,7 +204,7 @@ fn steering(blocks: &Blocks, files: &Sources) -> Vec<Entry> {
     entries
 }
 
-fn within_tokens(text: &str, tokens: usize) -> String {
+pub(super) fn within_tokens(text: &str, tokens: usize) -> String {
     let mut letters = text.chars().count().min(tokens.saturating_mul(4));
     while letters > 0 && text::tokens(&text::shorten(text, letters)) > tokens {
         letters = letters * 9 / 10;
@@ -220,7 +213,7 @@ fn within_tokens(text: &str, tokens: usize) -> String {
 }
 
 /// `2/5 criteria verified, 1 failing`.
-fn tally<'a>(items: impl Iterator<Item = &'a ItemState>) -> String {
+pub(super) fn tally<'a>(items: impl Iterator<Item = &'a ItemState>) -> String {
     let criteria: Vec<_> = items.filter(|item| item.is_criterion).collect();
     let number = |test: fn(&ItemState) -> bool| criteria.iter().filter(|item| test(item)).count();
     let mut tally = format!(
@@ -237,106 +230,4 @@ fn tally<'a>(items: impl Iterator<Item = &'a ItemState>) -> String {
         }
     }
     tally
-}
-
-/// How much is said of each feature: characters of its purpose, and lines of its items.
-const DETAIL: [(usize, usize); 8] =
-    [(0, 0), (0, 1), (60, 1), (120, 2), (200, 4), (400, 8), (400, 20), (2000, usize::MAX)];
-
-pub fn tldr(context: &Context, token_budget: usize, room: Room) -> Result<Tldr> {
-    check_budget(token_budget, LEAST_TLDR)?;
-    let board = context.specs.board()?;
-    let written: std::collections::HashMap<_, _> =
-        board.specs.features.iter().map(|feature| (&feature.key, feature)).collect();
-    let mut features: Vec<_> = board.features.iter().collect();
-    features.sort_by_cached_key(|feature| {
-        (
-            feature.status != Status::Failing,
-            !board.items_of(feature).any(|item| item.stale),
-            feature.status,
-        )
-    });
-    let proposed: Vec<_> =
-        board.specs.features.iter().filter(|feature| feature.stage == Stage::Proposed).collect();
-    let paragraphs = |(purpose, items)| -> Vec<String> {
-        let current = features.iter().map(|state| {
-            paragraph(&board, state, written.get(&state.feature_key).copied(), purpose, items)
-        });
-        current
-            .chain(
-                proposed
-                    .iter()
-                    .map(|feature| format!("{}: proposed{}", feature.key, about(feature, purpose))),
-            )
-            .collect()
-    };
-    let heading = match features.len() + proposed.len() {
-        0 => NO_SPECS.to_owned(),
-        _ => format!("{}, {}.", text::count(features.len(), "feature"), tally(board.items.iter())),
-    };
-    let fitting = |summary: String| {
-        Some(Tldr { summary }).filter(|reply| Room { tokens: token_budget, ..room }.take(reply))
-    };
-    let whole =
-        |paragraphs: &[String]| [std::slice::from_ref(&heading), paragraphs].concat().join("\n");
-    if let Some(reply) =
-        DETAIL.iter().map_while(|&detail| fitting(whole(&paragraphs(detail)))).last()
-    {
-        return Ok(reply);
-    }
-    let lines = paragraphs(DETAIL[0]);
-    let first = |count: usize| {
-        fitting(format!("{}\n{} more left out.", whole(&lines[..count]), lines.len() - count))
-    };
-    let count = Vec::from_iter(1..lines.len()).partition_point(|&count| first(count).is_some());
-    let bare = || Tldr { summary: within_tokens(&heading, token_budget - 5) };
-    Ok(first(count).unwrap_or_else(bare))
-}
-
-fn paragraph(
-    board: &Board,
-    state: &FeatureState,
-    written: Option<&Feature>,
-    purpose: usize,
-    most_items: usize,
-) -> String {
-    let about = written.map(|feature| about(feature, purpose)).unwrap_or_default();
-    let mut paragraph =
-        format!("{}: {}, {}{about}", state.feature_key, state.status, tally(board.items_of(state)));
-    let troubled = |item: &ItemState| {
-        if item.outcome == Some(Outcome::Failed) {
-            Some("FAILING")
-        } else {
-            item.stale.then_some("stale")
-        }
-    };
-    // Requirements are listed only once every feature has had its purpose said.
-    let mut items: Vec<_> = board
-        .items_of(state)
-        .filter(|item| troubled(item).is_some() || (item.parent_id.is_none() && most_items > 2))
-        .collect();
-    items.sort_by_key(|item| (troubled(item).is_none(), item.stale));
-    for item in items.iter().take(most_items) {
-        let status = troubled(item).map_or_else(|| item.status.to_string(), str::to_owned);
-        let text = text::one_line(
-            item.title.as_deref().filter(|_| troubled(item).is_none()).unwrap_or(&item.statement),
-        );
-        paragraph +=
-            &format!("\n- {} {status}: {}", item.id, text::shorten(&text, purpose.max(100)));
-    }
-    if most_items > 0 && items.len() > most_items {
-        paragraph += &format!("\n- {} more", items.len() - most_items);
-    }
-    paragraph
-}
-
-/// `, 3/4 tasks done. Keeps carts.`
-fn about(feature: &Feature, purpose: usize) -> String {
-    let done = feature.tasks.iter().filter(|task| task.progress == TaskProgress::Done).count();
-    let tasks = if feature.tasks.is_empty() {
-        String::new()
-    } else {
-        format!(", {done}/{} tasks done", feature.tasks.len())
-    };
-    format!("{tasks}. {}", text::shorten(&feature.purpose, purpose)).trim_end().to_owned()
 }

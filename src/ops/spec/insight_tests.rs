@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::impact::{self, Change};
 use super::room::Room;
 use super::tests::Workspace;
-use super::{brief, coverage, query};
+use super::{brief, coverage, query, tldr};
 use crate::base::error::Code;
 use crate::base::text::tokens;
 
@@ -99,7 +99,7 @@ fn whole_replies_fit_their_budgets_with_failures_first() {
         )
     };
     let tldr = |budget| {
-        json!(brief::tldr(&workspace.context, budget, Room::UNLIMITED).unwrap()).to_string()
+        json!(tldr::tldr(&workspace.context, budget, Room::UNLIMITED).unwrap()).to_string()
     };
     for budget in (brief::LEAST_CONTEXT..900).step_by(13) {
         let reply = context(budget);

@@ -19,6 +19,7 @@ mod results_tests;
 pub mod room;
 #[cfg(test)]
 pub mod tests;
+pub mod tldr;
 pub mod trend;
 pub mod update;
 pub mod validate;

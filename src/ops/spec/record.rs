@@ -109,7 +109,8 @@ impl Verification {
         });
         check_length("source", self.source.as_deref())?;
         check_length("notes", self.notes.as_deref())?;
-        let occurred_at = occurred_at.transpose()?.unwrap_or(now);
+        // An event from the future would outrank every run until then.
+        let occurred_at = occurred_at.transpose()?.map_or(now, |time| now.min(time));
         Ok((
             id,
             Event {

@@ -25,6 +25,9 @@ pub struct Run {
     pub skipped: usize,
     pub inserted: usize,
     pub already_recorded: bool,
+    /// What a repeated run says is failing, against the newer evidence that stands.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overruled: Vec<SpecId>,
     pub passed: Vec<SpecId>,
     pub failed: Vec<SpecId>,
     pub unknown_ids: Vec<Problem>,
@@ -111,6 +114,10 @@ pub fn results(context: &Context, files: &[PathBuf]) -> Result<Run> {
         run.already_recorded = !claims.contains(&true);
         run.backup = writer.backup.take();
         if run.already_recorded {
+            let failing = tallies.iter().filter(|(_, tally)| !tally.failing.is_empty());
+            let items = failing.map(|(&item, _)| &blocks.board.items[item]);
+            let overruled = items.filter(|item| item.outcome != Some(Outcome::Failed));
+            run.overruled = overruled.map(|item| item.id.clone()).collect();
             return Ok(run);
         }
         for (item, Tally { failing, passing }) in tallies {

@@ -96,10 +96,10 @@ fn require_known(specs: &Specs, part: &str) -> Result<()> {
     if names.clone().any(|name| name.contains(part)) {
         return Ok(());
     }
-    let hint = match &text::suggestions(part, names)[..] {
-        [] => "`spm spec list` or search_specs shows the ids".to_owned(),
-        similar => format!("did you mean {}?", similar.join(", ")),
-    };
+    let hint = text::did_you_mean(
+        &text::suggestions(part, names),
+        "`spm spec list` or search_specs shows the ids",
+    );
     Err(Error::new(
         Code::SpecNotFound,
         format!("no spec id contains `{}`", text::shorten(part, 200)),

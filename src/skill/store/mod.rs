@@ -18,7 +18,7 @@ use super::origin::Origin;
 use super::wanted::Wanted;
 use crate::base::db::{Database, Json, Schema, row, rows};
 use crate::base::digest::Digest;
-use crate::base::error::{IfFound, Result};
+use crate::base::error::{Code, Error, IfFound, Result};
 use crate::base::name::Name;
 use crate::search::{Corpus, Entry, Generation, Key};
 
@@ -122,6 +122,20 @@ impl Installed {
     pub fn is_offered(&self) -> bool {
         self.enabled && !self.card().user_only
     }
+
+    pub fn require_enabled(&self) -> Result<()> {
+        let name = self.name();
+        self.enabled.then_some(()).ok_or_else(|| {
+            Error::new(Code::SkillDisabled, format!("`{name}` is disabled"))
+                .hint(format!("the user can run `spm enable {name}`"))
+        })
+    }
+}
+
+pub struct State {
+    pub generation: Generation,
+    /// Whether there are any [`Store::own_names`].
+    pub has_own: bool,
 }
 
 pub struct Store {
@@ -183,6 +197,24 @@ impl Store {
         self.database.read(|db| rows(db, "SELECT name FROM skills", [], |row| row.get(0)))
     }
 
+    /// Also finishes a change that a killed process left half done, so call it before reading.
+    /// A server does on every call, hence the single query.
+    pub fn state(&self) -> Result<State> {
+        let sql = "SELECT generation,
+                          EXISTS (SELECT 1 FROM skills WHERE receipt ->> '$.wanted.kind' = 'own'),
+                          EXISTS (SELECT 1 FROM moves UNION ALL SELECT 1 FROM rewrites) FROM state";
+        let read = || self.database.read(|db| row(db, sql, [], |row| row.try_into()));
+        let (mut generation, mut has_own, unfinished) = read()?.unwrap_or((0, false, false));
+        if unfinished {
+            if let Err(error) = self.lock() {
+                // Every folder is whole either way, so reading may go on.
+                tracing::warn!("an interrupted change is still unfinished: {error}");
+            }
+            (generation, has_own, _) = read()?.unwrap_or_default();
+        }
+        Ok(State { generation, has_own })
+    }
+
     /// The skills that have no source, which include the linked ones.
     pub fn own_names(&self) -> Result<Vec<Name>> {
         let sql = "SELECT name FROM skills WHERE receipt ->> '$.wanted.kind' = 'own'";
@@ -228,19 +260,8 @@ impl Store {
 }
 
 impl Corpus for Store {
-    /// Also finishes a change that a killed process left half done, so call it before reading.
     fn generation(&self) -> Result<Generation> {
-        let sql = "SELECT generation, EXISTS (SELECT 1 FROM moves UNION ALL SELECT 1 FROM rewrites) FROM state";
-        let state = || self.database.read(|db| row(db, sql, [], |row| row.try_into()));
-        let (generation, unfinished): (Generation, bool) = state()?.unwrap_or_default();
-        if !unfinished {
-            return Ok(generation);
-        }
-        if let Err(error) = self.lock() {
-            // Every folder is whole either way, so reading may go on.
-            tracing::warn!("an interrupted change is still unfinished: {error}");
-        }
-        Ok(state()?.map_or(generation, |(generation, _)| generation))
+        Ok(self.state()?.generation)
     }
 
     fn keys(&self) -> Result<Vec<Key>> {

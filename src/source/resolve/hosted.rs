@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use semver::Version;
+
 use super::{Answer, Resolver, speaks_for};
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::path::RelPath;
-use crate::skill::origin::Place;
+use crate::skill::origin::{Origin, Place};
 use crate::source::Source;
 use crate::source::git::Blobs;
 use crate::source::opened::{Fetched, Opened};
@@ -56,6 +58,18 @@ impl Resolver<'_> {
             true => Answer::Found(found.into()),
             false => Answer::OtherVersions(vec![found.release()]),
         })
+    }
+
+    /// False if the registry cannot be asked.
+    pub fn is_yanked(&self, origin: &Origin, version: &Version) -> bool {
+        let yanked = || {
+            let is_its_own =
+                |registry: &&Registry| Some(&registry.name) == origin.registry.as_ref();
+            let registry =
+                self.registries.iter().find(is_its_own).filter(|it| it.kind.is_http())?;
+            Some(self.releases(registry, &origin.package.as_ref()?.parse().ok()?).ok()??.yanked)
+        };
+        yanked().is_some_and(|all| all.iter().any(|one| release(Some(one)) == *version))
     }
 
     fn releases(&self, registry: &Registry, package: &Package) -> Result<Option<Releases>> {

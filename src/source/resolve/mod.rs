@@ -321,10 +321,10 @@ impl<'a> Resolver<'a> {
         names.dedup();
         let name = package.rsplit('/').next().unwrap_or(package);
         let similar = text::suggestions(name, names.iter().map(Name::as_str));
-        let hint = match similar.is_empty() {
-            true => format!("`spm search {name}` looks through descriptions too"),
-            false => format!("did you mean {}?", similar.join(", ")),
-        };
+        let hint = text::did_you_mean(
+            &similar,
+            format!("`spm search {name}` looks through descriptions too"),
+        );
         Error::new(Code::SkillNotFound, format!("no registry has a skill named `{package}`"))
             .hint(hint)
             .details(serde_json::json!({ "suggestions": similar }))

@@ -1,0 +1,42 @@
+//! Puts skills out of a model's sight, and back in it.
+
+use serde::Serialize;
+
+use super::Context;
+use super::native::{self, Problem};
+use super::skill_view::SkillView;
+use crate::base::error::Result;
+use crate::skill::library::Audience;
+use crate::skill::store::{Edit, Installed};
+
+#[derive(Serialize)]
+pub struct Switched {
+    pub skills: Vec<SkillView>,
+    /// Trouble in clients' own skills folders.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native: Vec<Problem>,
+}
+
+pub fn set_enabled(context: &Context, typed: &[String], enabled: bool) -> Result<Switched> {
+    let skills = find_all(context, typed)?;
+    for store in context.library.stores() {
+        let here = skills.iter().filter(|skill| skill.scope == store.scope);
+        let edits: Vec<_> =
+            here.map(|skill| Edit::Enable { name: skill.name().clone(), enabled }).collect();
+        if !edits.is_empty() {
+            store.lock()?.apply(edits, &store.staging()?)?;
+        }
+    }
+    Ok(Switched {
+        native: native::sync(context),
+        skills: skills.into_iter().map(|skill| Installed { enabled, ..skill }.into()).collect(),
+    })
+}
+
+fn find_all(context: &Context, typed: &[String]) -> Result<Vec<Installed>> {
+    let skills = typed.iter().map(|typed| context.library.find(typed, Audience::Person));
+    let mut skills = skills.collect::<Result<Vec<_>>>()?;
+    skills.sort_by(|a, b| a.name().cmp(b.name()));
+    skills.dedup_by(|a, b| a.name() == b.name());
+    Ok(skills)
+}

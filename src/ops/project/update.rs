@@ -1,0 +1,36 @@
+//! Moves skills to their newest versions within their ranges.
+
+use serde::Serialize;
+
+use crate::base::error::{Error, Result};
+use crate::base::name::Name;
+use crate::ops::Context;
+use crate::ops::install::{self, Action, InstalledSkill, Options, Plan, Report, State};
+use crate::ops::native::Problem;
+
+#[derive(Serialize)]
+pub struct Updated {
+    pub updated: Vec<InstalledSkill>,
+    pub removed: Vec<Name>,
+    pub dry_run: bool,
+    /// The updated skills whose old version was withdrawn, which explains a step back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub yanked: Vec<Name>,
+    /// Trouble in clients' own skills folders.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub native: Vec<Problem>,
+    #[serde(skip)]
+    pub failure: Option<Error>,
+}
+
+pub fn update(context: &Context, typed: &[String], options: Options) -> Result<Updated> {
+    let (resolver, before) = (context.resolver()?, State::read(context)?.pins);
+    let Report { installed: mut updated, removed, dry_run, native, failure, .. } =
+        install::apply(context, Plan::update(context, &resolver, typed, options)?)?;
+    updated.retain(|one| one.action != Action::Unchanged);
+    let was_yanked = |name: &&Name| {
+        before.get(*name).is_some_and(|pin| resolver.is_yanked(&pin.origin, &pin.release()))
+    };
+    let yanked = updated.iter().map(|one| &one.skill.name).filter(was_yanked).cloned().collect();
+    Ok(Updated { updated, removed, dry_run, yanked, native, failure })
+}

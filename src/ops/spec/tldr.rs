@@ -1,0 +1,123 @@
+//! Every feature in outline, within a token budget.
+
+use serde::Serialize;
+
+use super::brief::{check_budget, tally, within_tokens};
+use super::query::NO_SPECS;
+use super::room::Room;
+use crate::base::error::Result;
+use crate::base::text;
+use crate::ops::Context;
+use crate::spec::board::{Board, FeatureState, ItemState};
+use crate::spec::model::{Feature, Stage, TaskProgress};
+use crate::spec::status::{Outcome, Status};
+
+pub const DEFAULT_TLDR: usize = 500;
+pub const LEAST_TLDR: usize = 10;
+
+#[derive(Serialize)]
+pub struct Tldr {
+    pub summary: String,
+}
+
+/// How much is said of each feature: characters of its purpose, and lines of its items.
+const DETAIL: [(usize, usize); 8] =
+    [(0, 0), (0, 1), (60, 1), (120, 2), (200, 4), (400, 8), (400, 20), (2000, usize::MAX)];
+
+pub fn tldr(context: &Context, token_budget: usize, room: Room) -> Result<Tldr> {
+    check_budget(token_budget, LEAST_TLDR)?;
+    let board = context.specs.board()?;
+    let written: std::collections::HashMap<_, _> =
+        board.specs.features.iter().map(|feature| (&feature.key, feature)).collect();
+    let mut features: Vec<_> = board.features.iter().collect();
+    features.sort_by_cached_key(|feature| {
+        (
+            feature.status != Status::Failing,
+            !board.items_of(feature).any(|item| item.stale),
+            feature.status,
+        )
+    });
+    let proposed: Vec<_> =
+        board.specs.features.iter().filter(|feature| feature.stage == Stage::Proposed).collect();
+    let paragraphs = |(purpose, items)| -> Vec<String> {
+        let current = features.iter().map(|state| {
+            paragraph(&board, state, written.get(&state.feature_key).copied(), purpose, items)
+        });
+        current
+            .chain(
+                proposed
+                    .iter()
+                    .map(|feature| format!("{}: proposed{}", feature.key, about(feature, purpose))),
+            )
+            .collect()
+    };
+    let heading = match features.len() + proposed.len() {
+        0 => NO_SPECS.to_owned(),
+        _ => format!("{}, {}.", text::count(features.len(), "feature"), tally(board.items.iter())),
+    };
+    let fitting = |summary: String| {
+        Some(Tldr { summary }).filter(|reply| Room { tokens: token_budget, ..room }.take(reply))
+    };
+    let whole =
+        |paragraphs: &[String]| [std::slice::from_ref(&heading), paragraphs].concat().join("\n");
+    if let Some(reply) =
+        DETAIL.iter().map_while(|&detail| fitting(whole(&paragraphs(detail)))).last()
+    {
+        return Ok(reply);
+    }
+    let lines = paragraphs(DETAIL[0]);
+    let first = |count: usize| {
+        fitting(format!("{}\n{} more left out.", whole(&lines[..count]), lines.len() - count))
+    };
+    let count = Vec::from_iter(1..lines.len()).partition_point(|&count| first(count).is_some());
+    let bare = || Tldr { summary: within_tokens(&heading, token_budget - 5) };
+    Ok(first(count).unwrap_or_else(bare))
+}
+
+fn paragraph(
+    board: &Board,
+    state: &FeatureState,
+    written: Option<&Feature>,
+    purpose: usize,
+    most_items: usize,
+) -> String {
+    let about = written.map(|feature| about(feature, purpose)).unwrap_or_default();
+    let mut paragraph =
+        format!("{}: {}, {}{about}", state.feature_key, state.status, tally(board.items_of(state)));
+    let troubled = |item: &ItemState| {
+        if item.outcome == Some(Outcome::Failed) {
+            Some("FAILING")
+        } else {
+            item.stale.then_some("stale")
+        }
+    };
+    // Requirements are listed only once every feature has had its purpose said.
+    let mut items: Vec<_> = board
+        .items_of(state)
+        .filter(|item| troubled(item).is_some() || (item.parent_id.is_none() && most_items > 2))
+        .collect();
+    items.sort_by_key(|item| (troubled(item).is_none(), item.stale));
+    for item in items.iter().take(most_items) {
+        let status = troubled(item).map_or_else(|| item.status.to_string(), str::to_owned);
+        let text = text::one_line(
+            item.title.as_deref().filter(|_| troubled(item).is_none()).unwrap_or(&item.statement),
+        );
+        paragraph +=
+            &format!("\n- {} {status}: {}", item.id, text::shorten(&text, purpose.max(100)));
+    }
+    if most_items > 0 && items.len() > most_items {
+        paragraph += &format!("\n- {} more", items.len() - most_items);
+    }
+    paragraph
+}
+
+/// `, 3/4 tasks done. Keeps carts.`
+fn about(feature: &Feature, purpose: usize) -> String {
+    let done = feature.tasks.iter().filter(|task| task.progress == TaskProgress::Done).count();
+    let tasks = if feature.tasks.is_empty() {
+        String::new()
+    } else {
+        format!(", {done}/{} tasks done", feature.tasks.len())
+    };
+    format!("{tasks}. {}", text::shorten(&feature.purpose, purpose)).trim_end().to_owned()
+}
