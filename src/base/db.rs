@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
@@ -10,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::{Code, Error, Result};
-use super::lock::{FileLock, hold};
+use super::lock::{FileLock, hold, wait_after};
 
 /// What a database holds. Migrations are only ever appended; their count is the format version.
 pub struct Schema {
@@ -103,7 +102,7 @@ impl Database {
         }
         let flags = OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI;
         let mut connection = Connection::open_with_flags(&self.path, flags)?;
-        connection.busy_timeout(Duration::from_secs(120))?;
+        connection.busy_handler(Some(wait_after))?;
         connection.set_prepared_statement_cache_capacity(32);
         connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
         // Otherwise deleted text stays readable in the file's free pages.

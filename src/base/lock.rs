@@ -1,13 +1,38 @@
 //! Locks between processes and between threads.
 
+use std::cell::Cell;
 use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::error::{Code, Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(120);
+const LONGEST_PAUSE: Duration = Duration::from_millis(25);
+
+thread_local! {
+    /// Inside [`without_waiting`], whether something was found locked.
+    static GAVE_UP: Cell<Option<bool>> = const { Cell::new(None) };
+}
+
+/// Runs work for which whatever another process has locked is an error at once, and says whether
+/// that happened. The work must not panic.
+pub fn without_waiting<T>(work: impl FnOnce() -> T) -> (T, bool) {
+    GAVE_UP.set(Some(false));
+    (work(), GAVE_UP.take() == Some(true))
+}
+
+/// Sleeps before another try for a lock, or gives false if it is time to give up.
+pub fn wait_after(tries: i32) -> bool {
+    if GAVE_UP.get().is_some() {
+        GAVE_UP.set(Some(true));
+        return false;
+    }
+    let tries = tries.unsigned_abs();
+    std::thread::sleep(LONGEST_PAUSE.min(Duration::from_micros(500 << tries.min(8))));
+    LONGEST_PAUSE * tries < PATIENCE
+}
 
 /// An exclusive lock on a file of its own. The system releases it when the process dies.
 #[derive(Debug)]
@@ -17,19 +42,17 @@ pub struct FileLock {
 
 impl FileLock {
     pub fn acquire(path: &Path) -> Result<Self> {
-        let began = Instant::now();
-        let mut pause = Duration::from_micros(500);
+        let mut tries = 0;
         loop {
             if let Some(lock) = Self::try_acquire(path)? {
                 return Ok(lock);
             }
-            if began.elapsed() > PATIENCE {
+            if !wait_after(tries) {
                 let message = format!("another spm has held {} for two minutes", path.display());
                 return Err(Error::new(Code::Locked, message)
                     .hint("wait for that process or stop it, then try again"));
             }
-            std::thread::sleep(pause);
-            pause = (pause * 2).min(Duration::from_millis(25));
+            tries += 1;
         }
     }
 

@@ -1,8 +1,9 @@
 //! One client's changing state: which workspace it is in, and which changes it has heard of.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::Duration;
 
 use rmcp::service::SubscriptionSink;
@@ -10,11 +11,14 @@ use rmcp::{Peer, RoleServer};
 
 use super::{Session, roots};
 use crate::base::error::{Error, Result};
-use crate::base::lock::hold;
+use crate::base::lock::{hold, without_waiting};
 use crate::search::Generation;
 
 /// How often an idle server looks for another process's changes.
 const POLL: Duration = Duration::from_secs(2);
+
+/// Each piece of blocking work holds a copy, and meanwhile may hold a database.
+static RUNNING: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
 
 pub struct Attendant {
     session: Mutex<Arc<Session>>,
@@ -93,21 +97,48 @@ impl Attendant {
         self: &Arc<Self>,
         work: impl FnOnce(&Session) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let shared = self.clone();
+        let (shared, running) = (self.clone(), RUNNING.clone());
         let working = tokio::task::spawn_blocking(move || {
-            let changed_before = shared.has_changed();
-            let done = work(&shared.session());
-            let changed = changed_before || shared.session().take_change() && shared.has_changed();
-            (done, changed.then(|| shared.have_personas_changed()))
+            let _running = running;
+            shared.noting_changes(work)
         });
         let (done, changes) = working.await.map_err(Error::internal)?;
-        if let Some(prompts_too) = changes {
-            let listeners = hold(&self.listeners).clone();
-            for listener in listeners {
-                listener.announce(prompts_too).await;
+        self.announce(changes).await;
+        done
+    }
+
+    /// As [`Self::run`], for work that is short and can be repeated. Passing it to another thread
+    /// would take a good part of its time, so that happens only if it might have to wait.
+    pub async fn run_brief<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl Fn(&Session) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if Arc::strong_count(&RUNNING) == 1
+            && let (Ok((done, changes)), gave_up) =
+                without_waiting(|| catch_unwind(AssertUnwindSafe(|| self.noting_changes(&work))))
+        {
+            self.announce(changes).await;
+            if !gave_up {
+                return done;
             }
         }
-        done
+        self.run(work).await
+    }
+
+    /// Also gives, if the skills have changed, whether the prompts may have too.
+    fn noting_changes<T>(&self, work: impl FnOnce(&Session) -> T) -> (T, Option<bool>) {
+        let changed_before = self.has_changed();
+        let done = work(&self.session());
+        let changed = changed_before || self.session().take_change() && self.has_changed();
+        (done, changed.then(|| self.have_personas_changed()))
+    }
+
+    async fn announce(&self, changes: Option<bool>) {
+        let Some(prompts_too) = changes else { return };
+        let listeners = hold(&self.listeners).clone();
+        for listener in listeners {
+            listener.announce(prompts_too).await;
+        }
     }
 
     pub fn have_personas_changed(&self) -> bool {

@@ -7,7 +7,7 @@ use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
 
-use super::approval::{Approvals, Approved, Asked, call_identity};
+use super::approval::{Approvals, Asked, call_identity};
 use super::attendant::{Attendant, Listener};
 use super::tools::{self, Reply};
 use super::{Session, Set, extension, prompts, resources, roots};
@@ -33,15 +33,15 @@ impl Server {
         Self { client: Attendant::start(session, false), approvals }
     }
 
-    /// Runs a tool, and whatever it does once approved.
-    async fn run(
+    /// Asks a tool's questions, and runs whatever it does once approved.
+    async fn conclude(
         &self,
-        mut work: Approved,
+        mut reply: Reply,
         call: String,
         context: &RequestContext<RoleServer>,
     ) -> Result<CallToolResponse> {
         loop {
-            work = match self.client.run(work).await? {
+            reply = match reply {
                 Reply::Texts(texts) => {
                     return Ok(CallToolResult::success(
                         texts.into_iter().map(ContentBlock::text).collect(),
@@ -50,7 +50,7 @@ impl Server {
                 }
                 Reply::Ask(question) => {
                     match self.approvals.ask(question, call.clone(), context).await? {
-                        Asked::Yes(approved) => approved,
+                        Asked::Yes(approved) => self.client.run(approved).await?,
                         Asked::Later(request) => {
                             return Ok(CallToolResponse::InputRequired(request));
                         }
@@ -254,14 +254,21 @@ impl ServerHandler for Server {
             self.client.move_to(roots::answer(&call));
         }
         let identity = if tool.may_ask() { call_identity(&call) } else { String::new() };
-        let work = self.approvals.resume(&call).unwrap_or_else(|| {
-            Ok(Box::new(move |session| tool.call(session, call.arguments.unwrap_or_default())))
-        });
-        let done = match work {
-            Ok(work) => self.run(work, identity, &context).await,
-            Err(declined) => Err(declined),
+        let (resumed, arguments) =
+            (self.approvals.resume(&call), call.arguments.unwrap_or_default());
+        let answer = async {
+            let reply = match resumed {
+                Some(approved) => self.client.run(approved?).await,
+                None if tool.is_brief() => {
+                    self.client
+                        .run_brief(move |session| tool.call(session, arguments.clone()))
+                        .await
+                }
+                None => self.client.run(move |session| tool.call(session, arguments)).await,
+            };
+            self.conclude(reply?, identity, &context).await
         };
-        done.or_else(|error| {
+        answer.await.or_else(|error| {
             let text =
                 serde_json::to_string(&error).map_err(|cause| protocol_error(cause.into()))?;
             Ok(CallToolResult::error(vec![ContentBlock::text(text)]).into())

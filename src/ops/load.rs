@@ -1,5 +1,6 @@
 //! Serves one page of one of a skill's files.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -122,18 +123,19 @@ fn outside(skill: &Installed) -> Error {
 
 /// A file's text, or the names of a folder's files.
 fn read(skill: &Installed, file: &RelPath) -> Result<String> {
-    let mut path = skill.folder.clone();
+    let (mut path, mut known) = (skill.folder.clone(), None);
     for part in file.parts() {
         path.push(part);
+        known = path.symlink_metadata().ok();
         // spm installs no links, but a person may have added one.
-        if path.is_symlink() {
+        if known.take_if(|about| about.is_symlink()).is_some() {
             path = dunce::canonicalize(&path).map_err(|_| missing(skill, file))?;
             if !path.starts_with(dunce::canonicalize(&skill.folder)?) {
                 return Err(outside(skill));
             }
         }
     }
-    let about = path.metadata().map_err(|_| missing(skill, file))?;
+    let about = known.or_else(|| path.metadata().ok()).ok_or_else(|| missing(skill, file))?;
     if about.is_dir() {
         let paths = listing::paths(&path, limits::SKILL_FILES)?;
         return Ok(paths.iter().map(|path| format!("{}\n", file.join(path))).collect());
@@ -142,7 +144,8 @@ fn read(skill: &Installed, file: &RelPath) -> Result<String> {
     if !about.is_file() || about.len() > limits::SKILL_MD_BYTES {
         return Err(limits::too_large(file, limits::SKILL_MD_BYTES).hint(use_directly));
     }
-    let bytes = fs_err::read(&path)?;
+    let mut bytes = Vec::with_capacity(about.len() as usize);
+    fs_err::File::open(&path)?.take(about.len()).read_to_end(&mut bytes)?;
     let not_text = |_| Error::new(Code::NotText, format!("{file} is not text")).hint(use_directly);
     let decoded = text::decode(&bytes).map_err(not_text)?;
     // UTF-8 goes out exactly as it is stored, with any byte-order mark.

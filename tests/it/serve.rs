@@ -82,6 +82,24 @@ fn a_ping_is_answered_while_an_install_waits() {
 }
 
 #[test]
+fn a_ping_is_answered_while_a_load_waits() {
+    let user = User::new();
+    let database =
+        rusqlite::Connection::open(user.have("oak", "", "").join("../../skills.db")).unwrap();
+    let mut mcp = user.mcp(CLASSIC);
+    database.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    let load = json!({ "name": "skill_load", "arguments": { "name": "oak" } });
+    let slow = [(); 2].map(|()| {
+        let id = mcp.send("tools/call", load.clone());
+        mcp.request("ping", json!({}));
+        id
+    });
+    drop(database);
+    slow.iter()
+        .for_each(|id| assert_eq!(report(&mcp.reply(*id)["result"])["metadata"]["name"], "oak"));
+}
+
+#[test]
 fn another_process_s_install_is_seen_and_announced() {
     for era in ERAS {
         let user = User::new();
