@@ -127,9 +127,9 @@ fn interval(comparator: &Comparator) -> Bounds {
     // The first version, pre-releases included, that differs in one of the first `parts` numbers.
     let past = |parts| {
         let version = match parts {
-            1 => Version::new(major.saturating_add(1), 0, 0),
-            2 => Version::new(major, low.minor.saturating_add(1), 0),
-            _ => Version::new(major, low.minor, low.patch.saturating_add(1)),
+            1 => Version::new(major + 1, 0, 0),
+            2 => Version::new(major, low.minor + 1, 0),
+            _ => Version::new(major, low.minor, low.patch + 1),
         };
         Version { pre: Prerelease::new("0").unwrap_or_default(), ..version }
     };
@@ -163,7 +163,10 @@ fn comparator(operator: &str, bound: &str) -> Option<Option<Comparator>> {
         "~>" => "~",
         other => other,
     };
-    format!("{operator}{bound}").parse().ok().map(Some)
+    // Every number needs a successor, to end its interval.
+    let has_room =
+        |it: &Comparator| ![Some(it.major), it.minor, it.patch].contains(&Some(u64::MAX));
+    format!("{operator}{bound}").parse().ok().filter(has_room).map(Some)
 }
 
 impl fmt::Display for Range {
@@ -175,6 +178,13 @@ impl fmt::Display for Range {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_largest_number_makes_no_range() {
+        for start in ["v", "~1.", "^0.0."] {
+            assert!(format!("{start}{}", u64::MAX).parse::<Range>().is_err());
+        }
+    }
 
     #[test]
     fn ranges_mean_what_they_mean_to_npm() {
