@@ -82,6 +82,9 @@ def hammer(sandbox: Sandbox, port: int, paths: list[str], connections: int, seco
 def distant(port: int, round_trip: float) -> int:
     """The port of a proxy to `port`, where connecting and each exchange take a round trip longer."""
 
+    # The loop holds its tasks only weakly.
+    joined: list[object] = []
+
     async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         loop = asyncio.get_running_loop()
         while data := await reader.read(1 << 20):
@@ -89,6 +92,7 @@ def distant(port: int, round_trip: float) -> int:
         loop.call_later(round_trip / 2, writer.close)
 
     async def join(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        joined.append(asyncio.current_task())
         await asyncio.sleep(round_trip)
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
         await asyncio.gather(relay(reader, far_writer), relay(far_reader, writer), return_exceptions=True)
