@@ -52,7 +52,8 @@ LARGE = Case("synthetic", 1_000_000, 128)
 
 def prepare(peers: Path) -> None:
     """Builds the measuring program and fetches the 8-bit model, which embeds faster than spm's own."""
-    build = subprocess.call(["cargo", "build", "--quiet", "--release", "--locked", "--target-dir=target"], cwd=PACKAGE)
+    flags = ["--quiet", "--release", "--locked", "--examples", "--target-dir=target"]
+    build = subprocess.call(["cargo", "build", *flags], cwd=PACKAGE)
     require(build == 0, f"could not build {PACKAGE}")
     (peers / "vectors").mkdir(parents=True, exist_ok=True)
     for name, digest in MODEL_FILES.items():
@@ -68,7 +69,7 @@ def run(context: Context) -> list[Row]:
     cases = CASES | ({LARGE: None} if context.large else {})
     sandbox = context.sandbox()
     sandbox.env["OMP_NUM_THREADS"] = "1"
-    program = PACKAGE / "target/release/vectors-bench"
+    program = PACKAGE / "target/release/examples/vectors-bench"
     compare = [FAISS.python(context.peers), PACKAGE / "compare.py", program, _embeddings(context)]
     lines = sandbox.run(*compare, *map(json.dumps, cases)).stdout.splitlines()
     rows = []
