@@ -102,7 +102,7 @@ impl FromStr for Range {
 }
 
 fn alternative(text: &str) -> Option<Bounds> {
-    let text = match text.split_once(" - ") {
+    let text = match text.trim().split_once(" - ") {
         Some((low, high)) => format!(">={low} <={high}"),
         None => text.replace(',', " "),
     };
@@ -183,6 +183,13 @@ mod tests {
     fn the_largest_number_makes_no_range() {
         for start in ["v", "~1.", "^0.0."] {
             assert!(format!("{start}{}", u64::MAX).parse::<Range>().is_err());
+        }
+    }
+
+    #[test]
+    fn a_span_needs_both_its_ends() {
+        for text in [" - 2", "1 - ", "1 || - 2"] {
+            assert!(text.parse::<Range>().is_err(), "{text}");
         }
     }
 
