@@ -86,13 +86,8 @@ impl Connect {
     }
 
     fn choose(&self, context: &Context, ui: &Ui) -> Result<Vec<String>> {
-        let mut found = connect::list(context, self.target.scope())?.clients;
-        found.retain(|status| status.detected);
+        let found = connect::installed(context, self.target.scope())?;
         let ids: Vec<String> = found.iter().map(|status| status.client.to_owned()).collect();
-        if ids.is_empty() {
-            return Err(Error::new(Code::ChoiceRequired, "no AI client was found on this machine")
-                .hint("name one, as in `spm connect cursor`; `spm connect --list` shows all"));
-        }
         if self.all || ui.assumes_yes() {
             return Ok(ids);
         }
@@ -112,11 +107,7 @@ impl Disconnect {
     pub fn run(self, context: &Context, ui: &Ui) -> Result<Exit> {
         let mut clients = self.clients;
         if self.all {
-            let all = connect::list(context, self.target.scope())?.clients.into_iter();
-            // A file that cannot be read may hold the entry, so its failure is reported.
-            let connected =
-                all.filter(|status| status.connected || status.native || status.failure.is_some());
-            clients.extend(connected.map(|status| status.client.to_owned()));
+            clients.extend(connect::connected(context, self.target.scope())?);
         }
         let report = connect::disconnect(context, &self.target.request(clients))?;
         ui.show(&Edited { report, connecting: false, project: self.target.project })

@@ -6,7 +6,6 @@ use super::page::Page;
 use super::ui::{Exit, Render, Ui};
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
-use crate::base::parallel;
 use crate::base::text::{count, one_line, some_of};
 use crate::ops::Context;
 use crate::ops::install::{
@@ -97,7 +96,7 @@ impl Install {
     }
 
     fn run_for(
-        mut self,
+        self,
         context: &Context,
         ui: &Ui,
         narrow: fn(Offer) -> Result<Offer>,
@@ -112,28 +111,16 @@ impl Install {
         if self.sources.is_empty() {
             return ui.show(&install::apply(context, Plan::restore(context, &resolver, options)?)?);
         }
-        if let Some(range) = &self.version {
-            self.sources.iter_mut().for_each(|source| *source += &format!("@{range}"));
-        }
         let choice = match (self.all, self.skills) {
             (true, _) => Choice::All,
             (_, skills) if skills.is_empty() => Choice::Implied,
             (_, skills) => Choice::Named(skills),
         };
-        let offers = parallel::map(&self.sources, |source| {
-            narrow(Offer::fetch(context, &resolver, source, &choice)?)
-        });
-        let offers = offers.into_iter().collect::<Result<Vec<_>>>()?;
+        let version = self.version.as_deref();
+        let offers =
+            install::fetch_all(context, &resolver, &self.sources, version, &choice, narrow)?;
         if self.list {
-            let (skills, skipped): (Vec<_>, Vec<_>) = offers
-                .iter()
-                .map(Offer::list)
-                .map(|listing| (listing.skills, listing.skipped))
-                .unzip();
-            return ui.show(&Listing {
-                skills: skills.into_iter().flatten().collect(),
-                skipped: skipped.concat(),
-            });
+            return ui.show(&install::list(&offers));
         }
         let chosen = offers.into_iter().map(|offer| Ok((choose(&offer, &choice, ui)?, offer)));
         let chosen = chosen

@@ -92,6 +92,25 @@ pub fn list(context: &Context, scope: Scope) -> Result<Listing> {
     Ok(Listing { clients: clients.map(status).collect() })
 }
 
+/// The clients on this machine; never none.
+pub fn installed(context: &Context, scope: Scope) -> Result<Vec<Status>> {
+    let mut found = list(context, scope)?.clients;
+    found.retain(|status| status.detected);
+    if found.is_empty() {
+        return Err(Error::new(Code::ChoiceRequired, "no AI client was found on this machine")
+            .hint("name one, as in `spm connect cursor`; `spm connect --list` shows all"));
+    }
+    Ok(found)
+}
+
+/// The ids of the clients that have spm. A file that cannot be read may hold the entry, so it counts.
+pub fn connected(context: &Context, scope: Scope) -> Result<Vec<String>> {
+    let all = list(context, scope)?.clients.into_iter();
+    let connected =
+        all.filter(|status| status.connected || status.native || status.failure.is_some());
+    Ok(connected.map(|status| status.client.to_owned()).collect())
+}
+
 /// `tools` names the tool sets to serve; with none, an entry keeps those that it has.
 pub fn connect(context: &Context, request: &Request, tools: &[String]) -> Result<Report> {
     let program = utf8(&context.env.exe)?;

@@ -60,7 +60,9 @@ fn a_skill() {
         ("./deeper", "32"),
         ("./aliases", "1 MiB"),
     ] {
-        names_the_limit(&user.refuses(&["install", source]), limit);
+        let error = user.refuses(&["install", source]);
+        assert_eq!(error["error"], "limit_exceeded", "{source}");
+        names_the_limit(&error, limit);
     }
     assert!(user.installed().is_empty());
 }

@@ -141,14 +141,8 @@ fn search(session: &Session, arguments: Arguments) -> Result<Reply> {
         limit: call.limit.unwrap_or(10),
         audience: Audience::Model,
     };
-    let mut found = search::search(&session.context, &request)?;
+    let found = search::search(&session.context, &request)?;
     session.embed_later(found.pending);
-    // 790 characters for each result asked for keeps the default reply within every client's cut.
-    while serde_json::to_vec(&found)?.len() > request.limit.max(10) * 790 {
-        if found.remote.pop().is_none() && found.local.pop().is_none() {
-            break;
-        }
-    }
     Reply::json(&found)
 }
 

@@ -1,7 +1,6 @@
 //! The `specs` set.
 
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{About, Arguments, Effect, Reply, Tool, spec_insight};
 use crate::base::error::Result;
@@ -11,15 +10,12 @@ use crate::mcp::params::{UNBOUNDED, optional, required};
 use crate::ops::search::MOST_RESULTS;
 use crate::ops::spec::brief::LEAST_CONTEXT;
 use crate::ops::spec::impact::DEEPEST;
-use crate::ops::spec::items::Filter;
+use crate::ops::spec::items::{self, Filter};
 use crate::ops::spec::tldr::LEAST_TLDR;
 use crate::ops::spec::validate::validate;
 use crate::ops::spec::{record, update};
-use crate::spec::board::ItemState;
 use crate::spec::model::Kind;
 use crate::spec::status::Status;
-
-const MOST_ITEMS: usize = 500;
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -152,27 +148,6 @@ fn search_specs(session: &Session, arguments: Arguments) -> Result<Reply> {
         feature: Option<String>,
     }
     let Call { status, kind, feature } = arguments.parse()?;
-    let board = session.context.specs.board()?;
-    let found = Filter { status, kind, feature: feature.as_deref(), text: None }.apply(&board)?;
-    let brief = |item: &&ItemState| {
-        let ItemState {
-            id,
-            feature_key,
-            kind,
-            statement,
-            status,
-            parent_id,
-            stale,
-            file,
-            line,
-            ..
-        } = item;
-        json!({
-            "id": id, "feature_key": feature_key, "kind": kind, "statement": statement, "status": status,
-            "parent_id": parent_id, "stale": stale, "file": file, "line": line,
-        })
-    };
-    let items: Vec<_> = found.iter().take(MOST_ITEMS).map(brief).collect();
-    // The totals come first, so that they survive a client that cuts a long reply.
-    Reply::json(&json!({ "count": items.len(), "total": found.len(), "items": items }))
+    let filter = Filter { status, kind, feature: feature.as_deref(), text: None };
+    Reply::json(&items::in_brief(&session.context, &filter)?)
 }

@@ -100,11 +100,7 @@ impl Plan {
         }
         names.retain(|name| state.wanted.get(name) != Some(&Wanted::Own));
         let reach = |name: &Name| {
-            let package = state.pins.get(name).and_then(|pin| pin.origin.package.clone());
-            let as_dependency = package.map(|package| Wanted::Package { package, range: None });
-            let Some(wanted) = state.wanted.get(name).or(as_dependency.as_ref()) else {
-                return Ok(());
-            };
+            let Some(wanted) = &state.source_of(name) else { return Ok(()) };
             let answer = resolver.best(name, wanted, &bounds(wanted.range())?)?;
             resolver.require(answer, name.as_str(), wanted.range().unwrap_or("*")).map(drop)
         };

@@ -30,6 +30,14 @@ pub(super) struct ProjectFiles {
 }
 
 impl State {
+    /// What was asked for or, for a dependency, any version of its package.
+    pub fn source_of(&self, name: &Name) -> Option<Wanted> {
+        self.wanted.get(name).cloned().or_else(|| {
+            let package = self.pins.get(name)?.origin.package.clone()?;
+            Some(Wanted::Package { package, range: None })
+        })
+    }
+
     pub fn read(context: &Context) -> Result<Self> {
         let installed =
             context.library.target().all()?.into_iter().map(|skill| (skill.name().clone(), skill));

@@ -20,6 +20,7 @@ use crate::skill::limits::FILE_BYTES;
 use crate::skill::listing::is_litter;
 use crate::skill::persona::SOUL;
 use crate::skill::store::Installed;
+use crate::skill::store::backup_path;
 use crate::source::Source;
 use crate::source::contents::Contents;
 use crate::source::tree::File;
@@ -125,7 +126,7 @@ fn write(
             RelPath::new(path).zip(Some(File { bytes: text.into_bytes(), executable: false })),
         );
     }
-    let backup = overwrite.then(|| super::backup_folder(context, name));
+    let backup = overwrite.then(|| backup_path(&context.dirs.data, name));
     let Written { changed, backup } = workspace::write(&folder, &files, backup)?;
     Ok(Exported {
         name: name.clone(),

@@ -21,6 +21,7 @@ use crate::skill::card::Card;
 use crate::skill::frontmatter::{self, Frontmatter};
 use crate::skill::listing::Listing;
 use crate::skill::persona::{self, JSON_ENDING, Persona, SOUL};
+use crate::skill::store::backup_path;
 use crate::source::Source;
 use crate::source::discover::discover;
 use crate::source::reference::Package;
@@ -243,7 +244,7 @@ impl Draft {
         let folder = main.parent().unwrap_or(&output);
         let place =
             |path: &RelPath| if *path == self.entry { main.clone() } else { path.under(folder) };
-        let backup = super::backup_folder(context, &self.name);
+        let backup = backup_path(&context.dirs.data, &self.name);
         for (path, file) in &self.files {
             let Some(there) =
                 fs_err::read(place(path)).if_found()?.filter(|bytes| *bytes != file.bytes)

@@ -83,11 +83,6 @@ fn read(installed: &Installed) -> Result<Persona> {
         .map_err(|error| error.about(path.display()))
 }
 
-fn backup_folder(context: &Context, name: &Name) -> std::path::PathBuf {
-    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
-    context.dirs.data.join("backups").join(format!("{name}-{now}"))
-}
-
 fn needs(package: &Installed) -> Result<Vec<Name>> {
     package.card().dependencies.keys().map(|text| Ok(text.parse::<Package>()?.name)).collect()
 }

@@ -8,7 +8,6 @@ use crate::base::parallel;
 use crate::ops::Context;
 use crate::ops::install::{self, Options, Plan, State};
 use crate::project::lock::Pin;
-use crate::skill::wanted::Wanted;
 use crate::source::range::Bounds;
 use crate::source::resolve::Answer;
 
@@ -57,10 +56,8 @@ pub fn outdated(context: &Context) -> Result<Outdated> {
                 mark(next.commit.as_deref(), next.digest.hex()),
             );
         }
-        let as_dependency =
-            pin.origin.package.clone().map(|package| Wanted::Package { package, range: None });
-        let source = state.wanted.get(*name).or(as_dependency.as_ref());
-        let newest = match source.map(|source| resolver.best(name, source, &Bounds::full())) {
+        let source = state.source_of(name);
+        let newest = match source.map(|source| resolver.best(name, &source, &Bounds::full())) {
             Some(Ok(Answer::Found(found))) if found.release() > pin.release() => {
                 found.version().map(str::to_owned)
             }

@@ -103,6 +103,14 @@ pub fn search(context: &Context, request: &Request) -> Result<Found> {
     if request.scope != Scope::Local {
         found.remote = remote::search(context, request, &mut found)?;
     }
+    // 790 characters for each result asked for keeps the default reply within every client's cut.
+    while request.audience == Audience::Model
+        && serde_json::to_vec(&found)?.len() > request.limit.max(10) * 790
+    {
+        if found.remote.pop().is_none() && found.local.pop().is_none() {
+            break;
+        }
+    }
     Ok(found)
 }
 

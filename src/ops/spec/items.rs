@@ -1,6 +1,7 @@
 //! Looks up features and items.
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::base::error::Result;
 use crate::ops::Context;
@@ -10,6 +11,7 @@ use crate::spec::model::{Kind, Warning};
 use crate::spec::status::Status;
 
 const EVENTS_SHOWN: u32 = 50;
+const MOST_ITEMS: usize = 500;
 
 #[derive(Default)]
 pub struct Filter<'a> {
@@ -73,6 +75,33 @@ pub fn list(context: &Context, filter: &Filter) -> Result<Items> {
     let board = context.specs.board()?;
     let items: Vec<_> = filter.apply(&board)?.into_iter().cloned().collect();
     Ok(Items { count: items.len(), items, warnings: board.specs.warnings.clone() })
+}
+
+/// For a model: the first items, with only what it needs of each.
+pub fn in_brief(context: &Context, filter: &Filter) -> Result<Value> {
+    let board = context.specs.board()?;
+    let found = filter.apply(&board)?;
+    let brief = |item: &&ItemState| {
+        let ItemState {
+            id,
+            feature_key,
+            kind,
+            statement,
+            status,
+            parent_id,
+            stale,
+            file,
+            line,
+            ..
+        } = item;
+        json!({
+            "id": id, "feature_key": feature_key, "kind": kind, "statement": statement, "status": status,
+            "parent_id": parent_id, "stale": stale, "file": file, "line": line,
+        })
+    };
+    let items: Vec<_> = found.iter().take(MOST_ITEMS).map(brief).collect();
+    // The totals come first, so that they survive a client that cuts a long reply.
+    Ok(json!({ "count": items.len(), "total": found.len(), "items": items }))
 }
 
 pub fn features(context: &Context) -> Result<Features> {

@@ -23,7 +23,7 @@ use crate::base::name::Name;
 use crate::search::{Corpus, Entry, Generation, Key};
 
 pub use staging::{StagedFolder, Staging};
-pub use write::{Edit, ProjectFile, Rewrite};
+pub use write::{Edit, ProjectFile, Rewrite, backup_path};
 
 static SCHEMA: Schema = Schema {
     migrations: &["

@@ -107,8 +107,7 @@ impl Store {
 impl StoreLock<'_> {
     /// An unused place for a hand-edited copy of a skill.
     pub fn backup_path(&self, name: &Name) -> PathBuf {
-        let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
-        self.store.root.join("backups").join(format!("{name}-{now}"))
+        backup_path(&self.store.root, name)
     }
 
     /// Makes all the edits or, if it fails before the commit point, none.
@@ -259,6 +258,12 @@ impl StoreLock<'_> {
         }
         database.write(|db| Ok(db.execute_batch("DELETE FROM moves; DELETE FROM rewrites")?))
     }
+}
+
+/// An unused place among the backups in `root`.
+pub fn backup_path(root: &Path, name: &Name) -> PathBuf {
+    let now = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
+    root.join("backups").join(format!("{name}-{now}"))
 }
 
 /// A reinstall keeps the skill enabled or disabled as it was.
