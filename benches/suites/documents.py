@@ -20,13 +20,15 @@ CALLS = 50
 SECTIONS_PER_FILE = 20
 # Short enough that a section with its heading is one chunk.
 PASSAGE = re.compile(r"[A-Za-z][ -~]{400,700} ")
+PHRASE = re.compile(r"\b[A-Za-z]+(?: [A-Za-z]+){3}\b")
 
 
 def run(context: Context) -> list[Row]:
     passages = passages_of(context)
     rows = [_keyword(context, passages)]
     if context.model:
-        rows.append(_hybrid(context, passages))
+        rows.append(_hybrid(context, passages, context.embedded_chunks, "chunks"))
+        rows.append(_hybrid(context, phrases_of(passages), context.chunks, "chunks of four words"))
     return rows
 
 
@@ -37,9 +39,9 @@ def _keyword(context: Context, passages: list[str]) -> Row:
     return Row(f"Keyword call, {context.chunks:,} chunks", flat(calls), "`ping`", flat(pings), within(PINGS))
 
 
-def _hybrid(context: Context, passages: list[str]) -> Row:
+def _hybrid(context: Context, passages: list[str], count: int, what: str) -> Row:
     """The embedding's time is what a vector search of one chunk takes beyond a call that searches nothing."""
-    count, model = context.embedded_chunks, str(context.model)
+    model = str(context.model)
     queries = queries_for(passages[:count])
     many, one = _home(context, passages, count, model), _home(context, passages, 1, model)
     with spm.serve(context, many) as client, spm.serve(context, one) as small:
@@ -52,7 +54,7 @@ def _hybrid(context: Context, passages: list[str]) -> Row:
 
         calls, allowed = interleave(ROUNDS, partial(_search, client, queries, "hybrid"), allowance)
     baseline = f"{EMBEDDINGS} embeddings and {PINGS} pings"
-    return Row(f"Hybrid call, {count:,} chunks", flat(calls), baseline, flat(allowed), within(1))
+    return Row(f"Hybrid call, {count:,} {what}", flat(calls), baseline, flat(allowed), within(1))
 
 
 def passages_of(context: Context) -> list[str]:
@@ -61,6 +63,11 @@ def passages_of(context: Context) -> list[str]:
     require(passages, "the skills yield no passages")
     random.Random(0).shuffle(passages)
     return passages
+
+
+def phrases_of(passages: list[str]) -> list[str]:
+    """Distinct texts so short that very many can be embedded in minutes."""
+    return list(dict.fromkeys(phrase for passage in passages for phrase in PHRASE.findall(passage)))
 
 
 def _home(context: Context, passages: list[str], count: int, model: str) -> Sandbox:
