@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::error::{Code, Error, Result};
 use super::lock::{FileLock, hold, wait_after};
+use super::stamp::Stamp;
 
 /// What a database holds. Migrations are only ever appended; their count is the format version.
 pub struct Schema {
@@ -40,6 +41,11 @@ impl Database {
     /// Uses a write-ahead log, for a database that even its readers write to.
     pub fn with_log(path: PathBuf, schema: &'static Schema) -> Self {
         Self { has_log: true, ..Self::new(path, schema) }
+    }
+
+    /// While this is the same, so is the content. A write-ahead log changes that unseen.
+    pub fn stamp(&self) -> Option<Stamp> {
+        Stamp::settled(&self.path).filter(|_| !self.has_log)
     }
 
     /// Runs statements with no transaction, unless the file is absent. With a log, they outlive a

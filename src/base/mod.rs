@@ -13,6 +13,7 @@ pub mod parallel;
 pub mod path;
 pub mod progress;
 pub mod settings;
+pub mod stamp;
 pub mod text;
 pub mod user_file;
 

@@ -55,6 +55,11 @@ pub fn printable(text: &str) -> String {
 
 /// Joins the words with single spaces.
 pub fn one_line(text: &str) -> String {
+    // Most text is so already, and a search asks this of every result.
+    let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if is_plain && !text.contains("  ") {
+        return text.trim().to_owned();
+    }
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

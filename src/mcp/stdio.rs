@@ -9,9 +9,11 @@ use std::time::{Duration, Instant};
 
 use rmcp::RoleServer;
 use rmcp::model::{
-    ClientJsonRpcMessage, ErrorCode, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
+    CallToolRequest, ClientJsonRpcMessage, ErrorCode, JsonRpcMessage, JsonRpcRequest, RequestId,
+    ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -19,6 +21,9 @@ use super::LONGEST_MESSAGE;
 
 /// How long requests may run on after the input has ended.
 const GRACE: Duration = Duration::from_secs(30);
+
+/// Room for most skills, so that a reply is not copied again and again as it grows.
+const USUAL_MESSAGE: usize = 32 << 10;
 
 pub struct Stdio {
     incoming: mpsc::UnboundedReceiver<Incoming>,
@@ -88,7 +93,7 @@ fn parse(line: &[u8]) -> Result<Option<Incoming>, Value> {
     let cancels =
         (method == Some("notifications/cancelled")).then(|| value["params"]["requestId"].clone());
     let cancels = cancels.and_then(|id| serde_json::from_value(id).ok());
-    match serde_json::from_value::<ClientJsonRpcMessage>(value) {
+    match as_tool_call(&value).map_or_else(|| serde_json::from_value(value), Ok) {
         Ok(message) if is_request == matches!(message, JsonRpcMessage::Request(_)) => {
             Ok(Some(Incoming { message, is_endless, cancels }))
         }
@@ -104,12 +109,23 @@ fn parse(line: &[u8]) -> Result<Option<Incoming>, Value> {
     }
 }
 
+/// Left to itself, rmcp would first try to read the commonest request as each of thirteen others.
+fn as_tool_call(value: &Value) -> Option<ClientJsonRpcMessage> {
+    let is_answer = value.get("result").or(value.get("error")).is_some();
+    if is_answer || value["method"] != "tools/call" {
+        return None;
+    }
+    let call = JsonRpcRequest::<CallToolRequest>::deserialize(value).ok()?;
+    Some(JsonRpcMessage::request(call.request.into(), call.id))
+}
+
 fn refusal(id: &Value, code: ErrorCode, message: &str) -> Value {
     json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
 }
 
 fn write_line(message: &impl serde::Serialize) -> io::Result<()> {
-    let mut line = serde_json::to_vec(message)?;
+    let mut line = Vec::with_capacity(USUAL_MESSAGE);
+    serde_json::to_writer(&mut line, message)?;
     line.push(b'\n');
     io::stdout().lock().write_all(&line)
 }

@@ -149,7 +149,8 @@ fn read(skill: &Installed, file: &RelPath) -> Result<String> {
     let not_text = |_| Error::new(Code::NotText, format!("{file} is not text")).hint(use_directly);
     let decoded = text::decode(&bytes).map_err(not_text)?;
     // UTF-8 goes out exactly as it is stored, with any byte-order mark.
-    Ok(str::from_utf8(&bytes).unwrap_or(&decoded).to_owned())
+    let mark = if bytes.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
+    Ok([mark, &decoded].concat())
 }
 
 fn missing(skill: &Installed, file: &RelPath) -> Error {

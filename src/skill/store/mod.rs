@@ -8,6 +8,7 @@ mod write;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,9 @@ use super::wanted::Wanted;
 use crate::base::db::{Database, Json, Schema, row, rows};
 use crate::base::digest::Digest;
 use crate::base::error::{Code, Error, IfFound, Result};
+use crate::base::lock::hold;
 use crate::base::name::Name;
+use crate::base::stamp::Stamp;
 use crate::search::{Corpus, Entry, Generation, Key};
 
 pub use staging::{StagedFolder, Staging};
@@ -132,6 +135,7 @@ impl Installed {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct State {
     pub generation: Generation,
     /// Whether there are any [`Store::own_names`].
@@ -142,11 +146,13 @@ pub struct Store {
     root: PathBuf,
     pub scope: Scope,
     database: Database,
+    last_state: Mutex<Option<(Stamp, State)>>,
 }
 
 impl Store {
     pub fn new(root: PathBuf, scope: Scope) -> Self {
-        Self { database: Database::new(root.join("skills.db"), &SCHEMA), root, scope }
+        let database = Database::new(root.join("skills.db"), &SCHEMA);
+        Self { root, scope, database, last_state: Mutex::default() }
     }
 
     pub fn root(&self) -> &Path {
@@ -198,8 +204,14 @@ impl Store {
     }
 
     /// Also finishes a change that a killed process left half done, so call it before reading.
-    /// A server does on every call, hence the single query.
+    /// A server does on every call, so the database is asked only if its file has changed.
     pub fn state(&self) -> Result<State> {
+        let stamp = self.database.stamp();
+        if let Some((then, state)) = *hold(&self.last_state)
+            && stamp == Some(then)
+        {
+            return Ok(state);
+        }
         let sql = "SELECT generation,
                           EXISTS (SELECT 1 FROM skills WHERE receipt ->> '$.wanted.kind' = 'own'),
                           EXISTS (SELECT 1 FROM moves UNION ALL SELECT 1 FROM rewrites) FROM state";
@@ -212,7 +224,9 @@ impl Store {
             }
             (generation, has_own, _) = read()?.unwrap_or_default();
         }
-        Ok(State { generation, has_own })
+        let state = State { generation, has_own };
+        *hold(&self.last_state) = stamp.filter(|_| !unfinished).zip(Some(state));
+        Ok(state)
     }
 
     /// The skills that have no source, which include the linked ones.

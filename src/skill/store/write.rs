@@ -329,6 +329,26 @@ mod tests {
         Edit::Install { receipt, listing, staged, backup }
     }
 
+    #[cfg(unix)]
+    #[test]
+    fn a_reader_sees_each_change_at_once_however_long_the_store_was_still() {
+        let root = tempfile::tempdir().unwrap();
+        let [server, writer] = [(); 2].map(|()| Store::new(root.path().into(), Scope::Global));
+        for generation in 1..=20 {
+            let set = |db: &rusqlite::Transaction| {
+                execute(db, "UPDATE state SET generation = ?", [generation])
+            };
+            writer.database.write(set).unwrap();
+            assert_eq!(server.generation().unwrap(), generation);
+            while generation % 10 == 1 && server.last_state.lock().unwrap().is_none() {
+                std::thread::sleep(std::time::Duration::from_millis(20));
+                assert_eq!(server.generation().unwrap(), generation);
+            }
+        }
+        std::fs::remove_file(root.path().join("skills.db")).unwrap();
+        assert_eq!(server.generation().unwrap(), 0);
+    }
+
     #[test]
     fn a_recorded_rewrite_is_finished_unless_the_file_has_since_been_edited() {
         let root = tempfile::tempdir().unwrap();

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::SystemTime;
 
 use ignore::{DirEntry, WalkBuilder};
 
@@ -11,6 +10,7 @@ use super::mapping::MAPPING_FILE;
 use super::source::Source;
 use crate::base::error::{Code, Error, Result};
 use crate::base::lock::hold;
+use crate::base::stamp::Stamp;
 use crate::base::text;
 
 const LARGEST_SOURCE: u64 = 2 << 20;
@@ -25,8 +25,6 @@ const DEPENDENCIES: [&str; 3] = ["node_modules", "site-packages", "__pycache__"]
 
 /// By path from the workspace, with forward slashes.
 pub type Sources = BTreeMap<String, Arc<Source>>;
-
-type Stamp = (u64, Option<SystemTime>);
 
 #[derive(Default)]
 pub struct Scanner {
@@ -98,10 +96,7 @@ fn list(workspace: &Path) -> Result<Vec<(String, Stamp)>> {
             .filter(|file| is_source(file));
         let metadata = entry.metadata().ok().filter(|metadata| metadata.is_file());
         if let Some((file, metadata)) = file.zip(metadata) {
-            files.push((
-                file.replace(std::path::MAIN_SEPARATOR, "/"),
-                (metadata.len(), metadata.modified().ok()),
-            ));
+            files.push((file.replace(std::path::MAIN_SEPARATOR, "/"), Stamp::of(&metadata)));
         }
     }
     Ok(files)

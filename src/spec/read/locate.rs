@@ -1,13 +1,13 @@
 //! Finds spec files, and says from its path alone what each one is.
 
 use std::collections::{HashSet, VecDeque};
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use ignore::gitignore::Gitignore;
 
 use crate::base::error::Result;
+use crate::base::stamp::Stamp;
 use crate::spec::model::{Format, Stage};
 
 /// Read even when git ignores them.
@@ -22,14 +22,6 @@ pub struct SpecFile {
     pub(super) role: Role,
     pub(super) home: Home,
     pub(super) stamp: Stamp,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Stamp {
-    pub size: u64,
-    modified: Option<std::time::SystemTime>,
-    /// Unlike the time of modification, this cannot be set back.
-    changed: (i64, i64),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -175,23 +167,8 @@ fn file(workspace: &Path, path: PathBuf, role: Role, home: Home) -> SpecFile {
         .unwrap_or(&path)
         .to_string_lossy()
         .replace(std::path::MAIN_SEPARATOR, "/");
-    let stamp = path.metadata().map(|metadata| Stamp {
-        size: metadata.len(),
-        modified: metadata.modified().ok(),
-        changed: changed(&metadata),
-    });
-    SpecFile { path, shown, role, home, stamp: stamp.unwrap_or_default() }
-}
-
-#[cfg(unix)]
-fn changed(metadata: &Metadata) -> (i64, i64) {
-    use std::os::unix::fs::MetadataExt;
-    (metadata.ctime(), metadata.ctime_nsec())
-}
-
-#[cfg(not(unix))]
-fn changed(_: &Metadata) -> (i64, i64) {
-    (0, 0)
+    let stamp = path.metadata().map(|metadata| Stamp::of(&metadata)).unwrap_or_default();
+    SpecFile { path, shown, role, home, stamp }
 }
 
 /// A folder, by all its parts: the root may lie inside a feature.

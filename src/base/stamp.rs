@@ -1,0 +1,67 @@
+//! Tells from a file's metadata alone whether it has changed.
+
+use std::fs::Metadata;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+/// File systems date a write by a clock that ticks at least this often...
+const FINE_TICK: Duration = Duration::from_millis(50);
+/// ...or, if they keep only whole seconds, this often.
+const COARSE_TICK: Duration = Duration::from_secs(3);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Stamp {
+    pub size: u64,
+    modified: Option<SystemTime>,
+    /// Since the epoch. Unlike the time of modification, this cannot be set back.
+    changed: Option<Duration>,
+}
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Self {
+        Self { size: file.len(), modified: file.modified().ok(), changed: changed(file) }
+    }
+
+    /// A stamp that any later write is sure to alter, if there is one. A second write within one
+    /// tick of the clock might not.
+    pub fn settled(path: &Path) -> Option<Self> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().ok()?;
+        Some(Self::of(&path.metadata().ok()?)).filter(|stamp| stamp.is_settled_at(now))
+    }
+
+    fn is_settled_at(&self, now: Duration) -> bool {
+        self.changed.is_some_and(|changed| {
+            let tick = if changed.subsec_nanos() == 0 { COARSE_TICK } else { FINE_TICK };
+            now.saturating_sub(changed) > tick
+        })
+    }
+}
+
+#[cfg(unix)]
+fn changed(file: &Metadata) -> Option<Duration> {
+    use std::os::unix::fs::MetadataExt;
+    Some(Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?))
+}
+
+/// Windows may date a write only when the writer closes the file.
+#[cfg(not(unix))]
+fn changed(_: &Metadata) -> Option<Duration> {
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stamp_settles_once_the_file_systems_clock_has_ticked() {
+        let is_settled = |changed, now| {
+            Stamp { changed: Some(Duration::from_millis(changed)), ..Stamp::default() }
+                .is_settled_at(Duration::from_millis(now))
+        };
+        assert!(!is_settled(9_123, 9_130) && is_settled(9_123, 9_200));
+        assert!(!is_settled(9_000, 11_000) && is_settled(9_000, 12_100));
+        assert!(!is_settled(20_123, 9_000));
+        assert!(!Stamp::default().is_settled_at(Duration::MAX));
+    }
+}
