@@ -16,11 +16,11 @@ use crate::search::{Corpus, Index};
 use crate::skill::feedback::Feedback;
 use crate::skill::library::Library;
 use crate::skill::store::{Scope, Store};
-use crate::source::Access;
 use crate::source::catalogue::Catalogues;
 use crate::source::credentials::Credentials;
 use crate::source::registry::Registry;
 use crate::source::resolve::Resolver;
+use crate::source::{Access, USUAL_SILENCE};
 use crate::spec::Tracker;
 use crate::spec::blocks::Finder;
 use crate::spec::links::Scanner;
@@ -156,7 +156,8 @@ impl Context {
 
     pub fn access(&self) -> Access<'_> {
         let Self { env, http, offline, interactive, progress, .. } = self;
-        Access { env, http, offline: *offline, interactive: *interactive, progress: &**progress }
+        let (offline, interactive, progress) = (*offline, *interactive, &**progress);
+        Access { env, http, offline, interactive, silence: USUAL_SILENCE, progress }
     }
 
     /// Read afresh each time, so that a running server sees a registry added meanwhile.

@@ -17,6 +17,7 @@ pub mod tree;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use url::Url;
 
@@ -33,6 +34,8 @@ use remote::Endpoint;
 use remote::well_known::WellKnown;
 use tree::{Folder, InMemory, Tree};
 
+pub const USUAL_SILENCE: Duration = Duration::from_secs(45);
+
 /// What fetching may do.
 #[derive(Clone, Copy)]
 pub struct Access<'a> {
@@ -41,6 +44,8 @@ pub struct Access<'a> {
     pub offline: bool,
     /// Whether somebody is there to answer git's questions.
     pub interactive: bool,
+    /// With nobody there, a git that reports nothing for this long is taken to be stuck.
+    pub silence: Duration,
     pub progress: &'a dyn Progress,
 }
 

@@ -46,6 +46,18 @@ fn an_unreachable_registry_is_reported_and_never_passed_over() {
 }
 
 #[test]
+fn a_silent_git_registry_is_named_and_holds_up_no_search() {
+    let user = User::new();
+    user.skill("team/oak", "", "");
+    user.json(&["registry", "add", &user.repo("team").url, "--kind", "git"]);
+    // The far end waits for git to speak first, which it never does.
+    user.git_config("remote.origin.uploadpack", "read line #");
+    let found = user.refuses(&["search", "docx"]);
+    mentions(&found["errors"][0]["message"], "no answer for 5 seconds");
+    assert_eq!(found["remote"][0]["name"], "docx");
+}
+
+#[test]
 fn a_catalogue_is_refreshed_and_then_searched_offline() {
     let user = User::new();
     user.skill("team/oak", "", "");

@@ -10,9 +10,10 @@ use crate::base::name::Name;
 use crate::base::{parallel, text};
 use crate::ops::{Context, registry};
 use crate::search::{Mode, Overlap, Query};
+use crate::source::Access;
 use crate::source::catalogue::{Freshness, Listed};
 use crate::source::registry::Registry;
-use crate::source::remote::Remote;
+use crate::source::remote::{Remote, SEARCH_DEADLINE};
 
 #[derive(Serialize)]
 pub struct RemoteHit {
@@ -44,13 +45,13 @@ pub(super) fn search(
     // The public hubs cannot be had offline, and nobody chose them.
     registries
         .retain(|registry| !(context.offline && registry.is_public() && registry.kind.is_http()));
+    let access = Access { silence: SEARCH_DEADLINE, ..context.access() };
     let answers = parallel::map(&registries, |registry| match registry.kind.is_http() {
         true => registry::ask(context, registry, request.query, request.limit)
             .map_err(|cause| registry.unreachable(cause)),
-        false => context
-            .catalogues
-            .refresh(context.access(), registry, Freshness::Recent)
-            .map(|()| Vec::new()),
+        false => {
+            context.catalogues.refresh(access, registry, Freshness::Recent).map(|()| Vec::new())
+        }
     });
     let mut lists = vec![catalogued(context, request, &registries, report)?];
     for (registry, answer) in registries.iter().zip(answers) {

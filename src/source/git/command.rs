@@ -13,9 +13,6 @@ use crate::base::parallel::Gate;
 use crate::base::progress::Task;
 use crate::source::Access;
 
-/// An unattended git that reports nothing for this long is stuck on the network or on a question.
-const SILENCE: Duration = Duration::from_secs(45);
-
 /// By default, an SSH server drops connections when more than ten are logging in.
 static AT_ONCE: Gate = Gate::new(10);
 
@@ -45,6 +42,7 @@ pub struct Git {
     url: GitUrl,
     vars: Vec<(OsString, OsString)>,
     interactive: bool,
+    silence: Duration,
 }
 
 impl Git {
@@ -62,7 +60,8 @@ impl Git {
             vars.push(("GCM_INTERACTIVE".into(), "never".into()));
         }
         let folder = tempfile::Builder::new().prefix("spm-git-").tempdir()?;
-        let git = Self { folder, url: url.clone(), vars, interactive: access.interactive };
+        let Access { interactive, silence, .. } = access;
+        let git = Self { folder, url: url.clone(), vars, interactive, silence };
         git.run(&["init", "--quiet", "--bare", "--template="], Vec::new(), None)?;
         Ok(git)
     }
@@ -121,14 +120,12 @@ impl Git {
                 Err(RecvTimeoutError::Disconnected) => break,
                 // A shared SSH connection can outlive git and keep its stderr open.
                 Err(RecvTimeoutError::Timeout) if child.try_wait()?.is_some() => break,
-                Err(RecvTimeoutError::Timeout) if self.interactive || silent_for < SILENCE => {
-                    silent_for += Duration::from_secs(1);
-                }
-                Err(RecvTimeoutError::Timeout) => {
-                    said = vec![format!("no answer for {} seconds", SILENCE.as_secs())];
-                    child.kill()?;
-                    break;
-                }
+                Err(RecvTimeoutError::Timeout) => silent_for += Duration::from_secs(1),
+            }
+            if silent_for >= self.silence && !self.interactive {
+                said = vec![format!("no answer for {} seconds", self.silence.as_secs())];
+                child.kill()?;
+                break;
             }
         }
         if !child.wait()?.success() {
