@@ -49,7 +49,7 @@ pub struct Install {
     /// Install under another name
     #[arg(long = "as", value_name = "NAME", requires = "sources")]
     rename: Option<Name>,
-    /// A version or range, as after `@`
+    /// A version or range of a registry's skill, or of a repository's tags
     #[arg(long, value_name = "RANGE", requires = "sources")]
     version: Option<String>,
     /// Restore exactly what spm.lock says; fail if spm.toml disagrees, and write neither

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{User, column};
+use crate::support::{User, column, mentions};
 
 fn publish(user: &User, name: &str, version: &str, needs: &str) {
     user.skill(
@@ -86,6 +86,12 @@ fn tags_are_versions_of_a_repository_and_of_a_git_registry() {
     };
     ["1.0.0", "1.1.0", "2.0.0"].into_iter().for_each(release);
     let url = format!("file://{}", user.root.join("repo").display());
+    assert_eq!(user.install(&[&url, "--version", "1.0.0", "--dry-run"])["version"], "1.0.0");
+    let tagged = format!("{url}#v1.0.0");
+    for (source, cause) in [("../repo", "no versions"), (&tagged, "already"), ("oak@1", "already")]
+    {
+        mentions(user.json_with_exit(&["install", source, "--version", "1"], 2), cause);
+    }
     assert_eq!(user.install(&[&format!("{url}#^1")])["version"], "1.1.0");
     release("1.2.0");
     assert_eq!(user.json(&["update"])["updated"][0]["version"], "1.2.0");
