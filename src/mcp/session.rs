@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::tools::Set;
@@ -24,7 +25,8 @@ pub struct Session {
     pub(super) sets: Vec<Set>,
     /// The generation that the client's instructions describe.
     briefed: OnceLock<Generation>,
-    loaded: Mutex<Vec<LoadedSkill>>,
+    /// In the order of their first loads.
+    loaded: Mutex<IndexMap<Name, LoadedSkill>>,
     /// Set by a tool that changed the skills, so that the change is announced at once.
     pub(super) changed: AtomicBool,
     embedding: Mutex<Option<JoinHandle<()>>>,
@@ -65,7 +67,8 @@ impl Session {
             self.delivery,
             self.sets.clone(),
         );
-        Ok(Self { briefed: self.briefed.clone(), loaded: self.loaded().into(), ..moved })
+        let loaded = hold(&self.loaded).clone().into();
+        Ok(Self { briefed: self.briefed.clone(), loaded, ..moved })
     }
 
     pub(super) fn take_change(&self) -> bool {
@@ -118,22 +121,18 @@ impl Session {
     pub(super) fn note_load(&self, load: &Loaded) {
         let mut loaded = hold(&self.loaded);
         let name = &load.metadata.name;
-        let position = loaded.iter().position(|skill| skill.name == *name).unwrap_or_else(|| {
-            loaded.push(LoadedSkill {
-                name: name.clone(),
-                version: None,
-                tokens: 0,
-                pages: BTreeMap::new(),
-            });
-            loaded.len() - 1
+        let skill = loaded.entry(name.clone()).or_insert_with(|| LoadedSkill {
+            name: name.clone(),
+            version: None,
+            tokens: 0,
+            pages: BTreeMap::new(),
         });
-        let skill = &mut loaded[position];
         skill.version.clone_from(&load.metadata.version);
         skill.pages.insert((load.file.clone(), load.metadata.page), text::tokens(&load.text));
         skill.tokens = skill.pages.values().sum();
     }
 
     pub(super) fn loaded(&self) -> Vec<LoadedSkill> {
-        hold(&self.loaded).clone()
+        hold(&self.loaded).values().cloned().collect()
     }
 }
