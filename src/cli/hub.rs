@@ -101,6 +101,9 @@ impl Render for Published {
             page.warn(format_args!("left out {path}: it may hold credentials, or links elsewhere"))
         });
         self.findings.iter().for_each(|finding| page.warn(finding));
+        if self.unfinished {
+            page.warn("SKILL.md still has the sample text that `spm create` wrote");
+        }
     }
 }
 

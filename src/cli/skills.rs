@@ -17,6 +17,7 @@ impl Render for Skills {
         let row = |skill: &SkillView| {
             let state = match skill.scope {
                 _ if !skill.enabled => " (disabled)",
+                _ if !skill.model_invocable => " (user only)",
                 Scope::Project => " (project)",
                 Scope::Global => "",
             };
@@ -53,7 +54,7 @@ impl Render for Info {
         page.heading(skill.title());
         page.prose(&skill.description);
         page.line("");
-        let state = match (skill.enabled, self.model_invocable) {
+        let state = match (skill.enabled, skill.model_invocable) {
             (false, _) => "disabled",
             (_, false) => "not listed to models (disable-model-invocation)",
             _ => "",

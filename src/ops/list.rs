@@ -53,7 +53,6 @@ pub struct Info {
     pub works_with: Vec<Companion>,
     pub permissions: Vec<String>,
     pub dependencies: BTreeMap<String, String>,
-    pub model_invocable: bool,
     pub files: Vec<RelPath>,
 }
 
@@ -79,7 +78,6 @@ pub fn info(context: &Context, typed: &str) -> Result<Info> {
         works_with: card.works_with,
         permissions: card.permissions,
         dependencies: card.dependencies,
-        model_invocable: !card.user_only,
     })
 }
 

@@ -23,6 +23,8 @@ pub struct SkillView {
     pub source: String,
     pub path: PathBuf,
     pub enabled: bool,
+    /// False if the skill sets `disable-model-invocation`.
+    pub model_invocable: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub persona: bool,
     pub author: Option<String>,
@@ -69,6 +71,7 @@ impl From<Installed> for SkillView {
             source: origin.to_string(),
             path: skill.folder,
             enabled: skill.enabled,
+            model_invocable: !card.user_only,
             persona: card.persona,
             author: card.author,
             license: card.license,

@@ -38,6 +38,14 @@ pub struct Draft {
     pub warnings: Vec<String>,
 }
 
+const SAMPLE_DESCRIPTION: &str = "Say what this skill does, and when to use it.";
+const SAMPLE_STEP: &str = "Say what to do first, as you would to a new colleague.";
+
+/// Whether a main file still has words that [`Draft::scaffold`] left for the author to replace.
+pub fn is_unfinished(skill_md: &str) -> bool {
+    skill_md.contains(SAMPLE_DESCRIPTION) || skill_md.contains(SAMPLE_STEP)
+}
+
 /// The nearest name that the format allows.
 pub fn valid_name(text: &str) -> Option<Name> {
     Name::slug(&Name::slug(text)?.as_str().chars().take(NAME_CHARS).collect::<String>())
@@ -50,9 +58,9 @@ impl Draft {
     }
 
     pub fn scaffold(name: Name, description: Option<&str>) -> Self {
-        let description = description.unwrap_or("Say what this skill does, and when to use it.");
+        let description = description.unwrap_or(SAMPLE_DESCRIPTION);
         let body = format!(
-            "\n# {name}\n\n## Steps\n\n1. Say what to do first, as you would to a new colleague.\n\
+            "\n# {name}\n\n## Steps\n\n1. {SAMPLE_STEP}\n\
              2. Say how to check the result.\n\n## Example\n\n\
              Show one request and a good answer. Put long material in `references/` and programs\n\
              in `scripts/`, and link to them from here.\n"

@@ -281,3 +281,12 @@ fn a_yank_is_named_and_holds_up_no_other_update() {
     mentions(&report["message"], "base 1.0.0 was yanked");
     assert_eq!([&report["updated"][0]["version"], &report["yanked"][0]], ["1.0.0", "other"]);
 }
+
+#[test]
+fn publishing_the_sample_text_draws_a_warning() {
+    let user = User::new();
+    user.json(&["create", "oak"]);
+    mentions(user.text(&["publish", "oak", "--dry-run"]), "sample text");
+    user.skill("oak", "version: 1.0.0", "Prune in winter.");
+    assert_eq!(user.json(&["publish", "oak", "--dry-run"])["unfinished"], false);
+}

@@ -98,6 +98,9 @@ fn the_next_change_mends_what_a_kill_left_and_trouble_fails_no_install() {
     write(&folder, "a file in the way");
     user.skill("last", "", "Last.");
     mentions(user.json(&["install", "./last"]), "not kept in step");
+    user.json(&["config", "set", "install.approval", "client"]);
+    let installed = user.mcp(STATELESS).call("skill_install", json!({ "name": "docx" }));
+    mentions(&installed["native"], "not kept in step");
     mentions(user.text(&["index", "--client", "kiro"]), "plan|");
 }
 

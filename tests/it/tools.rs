@@ -77,3 +77,18 @@ fn search_covers_every_field_and_puts_exact_names_first() {
     let found = mcp.call("skill_search", json!({ "query": "zebra", "scope": "remote" }));
     assert_eq!(column(&found["errors"], "registry"), ["gone"]);
 }
+
+#[test]
+fn a_search_that_is_cut_to_fit_says_how_much_went() {
+    let user = User::new();
+    let trigger = format!("trigger: Oak {}", "wood ".repeat(40));
+    for number in 0..10 {
+        user.skill(&format!("team/{}-{number}", "oak".repeat(60)), &trigger, "");
+    }
+    user.json(&["registry", "add", "./team"]);
+    user.json(&["install", "./team", "--all"]);
+    let found = user.mcp(CLASSIC).call("skill_search", json!({ "query": "oak", "scope": "all" }));
+    let shown = column(&found["local"], "name").len() + column(&found["remote"], "name").len();
+    assert!(shown < 20 && found.to_string().len() < 8000);
+    assert_eq!(found["omitted"], 20 - shown);
+}

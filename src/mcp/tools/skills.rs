@@ -202,12 +202,16 @@ pub(super) fn install_with_approval(
             .map(|installed| &installed.skill)
             .find(|skill| Some(&skill.name) == name.as_ref());
         let skill = skill.ok_or_else(|| Error::internal("an install did nothing"))?;
-        Reply::json(&json!({
+        let mut reply = json!({
             "installed": true,
             "name": skill.name,
             "version": skill.version,
             "tokens_estimate": skill.tokens_estimate,
-        }))
+        });
+        if !report.native.is_empty() {
+            reply["native"] = json!(report.native);
+        }
+        Reply::json(&reply)
     };
     if Settings::load(&context.dirs)?.install.approval == Approval::Client {
         return apply(session);

@@ -16,7 +16,7 @@ use crate::hub::upload::{inspect, is_private};
 use crate::ops::Context;
 use crate::skill::limits::{self, FILE_BYTES, SKILL_BYTES, SKILL_FILES};
 use crate::skill::listing::is_litter;
-use crate::skill::persona;
+use crate::skill::{draft, persona};
 use crate::source::archive;
 use crate::source::reference::Package;
 use crate::source::tree::{self, File, Folder, Kind, Tree};
@@ -34,6 +34,8 @@ pub struct Published {
     /// Files that may hold credentials, and links that lead elsewhere.
     pub left_out: Vec<RelPath>,
     pub findings: Vec<String>,
+    /// Whether it still has the sample text of `spm create`.
+    pub unfinished: bool,
 }
 
 #[derive(Serialize)]
@@ -76,6 +78,7 @@ pub fn publish(
         size: packed.len(),
         files: files.into_keys().collect(),
         left_out,
+        unfinished: draft::is_unfinished(&contents.skill_md),
         findings: contents.findings,
     })
 }

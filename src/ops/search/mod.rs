@@ -49,6 +49,9 @@ pub struct Found {
     pub errors: Vec<RegistryFailure>,
     /// `hybrid` only if everything was ranked by meaning as well as keywords.
     pub mode: Mode,
+    /// Matches that did not fit in a model's reply.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub omitted: usize,
     /// Skills that are still to be embedded.
     #[serde(skip_serializing_if = "is_zero")]
     pub pending: usize,
@@ -110,6 +113,7 @@ pub fn search(context: &Context, request: &Request) -> Result<Found> {
         if found.remote.pop().is_none() && found.local.pop().is_none() {
             break;
         }
+        found.omitted += 1;
     }
     Ok(found)
 }
