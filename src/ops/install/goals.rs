@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::plan::Draft;
 use super::stage::Staged;
 use super::step::{name_taken, step};
-use super::{Choice, Offer, Options, Plan};
+use super::{Choice, Offer, Options, Plan, State};
 use crate::base::error::{Code, Error, Result};
 use crate::base::name::Name;
 use crate::base::{parallel, text};
@@ -85,12 +85,13 @@ impl Plan {
     }
 
     /// With no names, every skill. One whose source has gone is reported, and the rest go ahead.
+    /// Also gives the state that the plan starts from.
     pub fn update(
         context: &Context,
         resolver: &Resolver,
         typed: &[String],
         options: Options,
-    ) -> Result<Self> {
+    ) -> Result<(Self, State)> {
         let mut draft = Draft::new(context, resolver, options)?;
         let state = &draft.state;
         let mut names =
@@ -110,7 +111,7 @@ impl Plan {
                 Err(error) => draft.plan.refusals.push(error.about(name)),
             }
         }
-        draft.finish()
+        draft.finish_with_state()
     }
 
     /// Also removes the dependencies that nothing else needs.

@@ -109,7 +109,12 @@ impl<'a> Draft<'a> {
         stage(skills, self.plan.staging.as_ref(), cache.as_ref())
     }
 
-    pub fn finish(mut self) -> Result<Plan> {
+    pub fn finish(self) -> Result<Plan> {
+        Ok(self.finish_with_state()?.0)
+    }
+
+    /// The state's pins are still those from before the plan.
+    pub fn finish_with_state(mut self) -> Result<(Plan, State)> {
         let (mut pins, mut fresh) = (Pins::new(), Vec::new());
         if self.plan.options.frozen
             && !self.state.wanted.is_empty()
@@ -149,7 +154,7 @@ impl<'a> Draft<'a> {
         self.settle(&mut pins);
         self.plan_removals(&pins);
         self.plan_rewrites(&pins)?;
-        Ok(self.plan)
+        Ok((self.plan, self.state))
     }
 
     fn solve(&self) -> Result<BTreeMap<Name, Chosen>> {

@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::base::name::Name;
 use crate::base::parallel;
 use crate::ops::Context;
-use crate::ops::install::{self, Options, Plan, State};
+use crate::ops::install::{self, Options, Plan};
 use crate::project::lock::Pin;
 use crate::source::range::Bounds;
 use crate::source::resolve::Answer;
@@ -34,10 +34,11 @@ pub struct Behind {
 }
 
 pub fn outdated(context: &Context) -> Result<Outdated> {
-    let (resolver, state) = (context.resolver()?, State::read(context)?);
+    let resolver = context.resolver()?;
     let options =
         Options { dry_run: true, force: true, allow_hidden_text: true, ..Options::default() };
-    let update = install::apply(context, Plan::update(context, &resolver, &[], options)?)?;
+    let (plan, state) = Plan::update(context, &resolver, &[], options)?;
+    let update = install::apply(context, plan)?;
     let behind = |(name, pin): &(&Name, &Pin)| {
         let next = update
             .installed

@@ -5,7 +5,7 @@ use serde::Serialize;
 use crate::base::error::{Error, Result};
 use crate::base::name::Name;
 use crate::ops::Context;
-use crate::ops::install::{self, Action, InstalledSkill, Options, Plan, Report, State};
+use crate::ops::install::{self, Action, InstalledSkill, Options, Plan, Report};
 use crate::ops::native::Problem;
 
 #[derive(Serialize)]
@@ -24,12 +24,13 @@ pub struct Updated {
 }
 
 pub fn update(context: &Context, typed: &[String], options: Options) -> Result<Updated> {
-    let (resolver, before) = (context.resolver()?, State::read(context)?.pins);
+    let resolver = context.resolver()?;
+    let (plan, before) = Plan::update(context, &resolver, typed, options)?;
     let Report { installed: mut updated, removed, dry_run, native, failure, .. } =
-        install::apply(context, Plan::update(context, &resolver, typed, options)?)?;
+        install::apply(context, plan)?;
     updated.retain(|one| one.action != Action::Unchanged);
     let was_yanked = |name: &&Name| {
-        before.get(*name).is_some_and(|pin| resolver.is_yanked(&pin.origin, &pin.release()))
+        before.pins.get(*name).is_some_and(|pin| resolver.is_yanked(&pin.origin, &pin.release()))
     };
     let yanked = updated.iter().map(|one| &one.skill.name).filter(was_yanked).cloned().collect();
     Ok(Updated { updated, removed, dry_run, yanked, native, failure })
