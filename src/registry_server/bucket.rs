@@ -66,28 +66,19 @@ impl S3Bucket {
         Ok(Self { client: http::new_client()?, bucket, credentials, prefix })
     }
 
-    /// Stores an object, which is durable when this returns. S3 asks that a write that meets one of
-    /// its own faults is sent again.
+    /// Stores an object, which is durable when this returns.
     pub fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let url = self
             .bucket
             .put_object(Some(&self.credentials), &format!("{}{name}", self.prefix))
             .sign(SIGNATURE_LIFE);
-        let mut retries = RetryState::until(None);
-        loop {
-            let outcome = self.client.put(url.clone()).body(bytes.to_vec()).send();
-            match retries.pause_after(&outcome) {
-                Some(pause) => std::thread::sleep(pause),
-                None => {
-                    return read(outcome)?.map(drop).ok_or_else(|| unavailable("it answered 404"));
-                }
-            }
-        }
+        let stored = send_with_retries(|| self.client.put(url.clone()).body(bytes.to_vec()))?;
+        stored.map(drop).ok_or_else(|| unavailable("it answered 404"))
     }
 
     /// Reads an object, or returns `None` if the bucket has none of this name.
     pub fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        read(self.request(name).send())
+        send_with_retries(|| self.request(name))
     }
 
     /// Fails unless the bucket exists and accepts the keys.
@@ -101,6 +92,18 @@ impl S3Bucket {
                 .get_object(Some(&self.credentials), &format!("{}{name}", self.prefix))
                 .sign(SIGNATURE_LIFE),
         )
+    }
+}
+
+/// Sends a request, and sends it again after one of the bucket's own faults, as S3 asks.
+fn send_with_retries(request: impl Fn() -> RequestBuilder) -> Result<Option<Vec<u8>>> {
+    let mut retries = RetryState::until(None);
+    loop {
+        let outcome = request().send();
+        match retries.pause_after(&outcome) {
+            Some(pause) => std::thread::sleep(pause),
+            None => return read(outcome),
+        }
     }
 }
 
@@ -138,7 +141,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_write_is_sent_again_after_a_fault_of_the_bucket() {
+    fn a_request_is_sent_again_after_a_fault_of_the_bucket() {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let root = tempfile::tempdir().unwrap();
         let mut env = Env::sandbox(root.path());
@@ -146,12 +149,16 @@ mod tests {
         env.set_var("AWS_ACCESS_KEY_ID", "key");
         env.set_var("AWS_SECRET_ACCESS_KEY", "secret");
         std::thread::spawn(move || {
-            for (status, stream) in [500, 200].into_iter().zip(listener.incoming().flatten()) {
+            for (status, stream) in
+                [500, 200, 503, 200].into_iter().zip(listener.incoming().flatten())
+            {
                 BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
                 let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n");
                 (&stream).write_all(head.as_bytes()).unwrap();
             }
         });
-        S3Bucket::new("s3://skills", &env).unwrap().put("empty", b"").unwrap();
+        let bucket = S3Bucket::new("s3://skills", &env).unwrap();
+        bucket.put("empty", b"").unwrap();
+        assert_eq!(bucket.get("empty").unwrap(), Some(Vec::new()));
     }
 }
