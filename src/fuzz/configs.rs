@@ -76,7 +76,8 @@ allow_licenses = ["MIT"]
 scripts = "deny"
 require_signature = true
 "#,
-    r#"[signers.acme]
+    concat!(
+        r#"[signers.acme]
 for = ["acme/*"]
 key = """
 -----BEGIN PUBLIC KEY-----
@@ -85,18 +86,10 @@ FZLQr2Eh/w2hOT7b7TIhEmxplHdry52ZGMjSwTLgtVLvMuNZmEbKNW9I9A==
 -----END PUBLIC KEY-----
 """
 certificate = """
------BEGIN CERTIFICATE-----
-MIIBdDCCARugAwIBAgIUIWCkF9LOV3rGxFbmKHa3NN5bFAIwCgYIKoZIzj0EAwIw
-DzENMAsGA1UEAwwEYWNtZTAgFw0yNjEyMzAyMDAyNTFaGA8yMTI2MTIwNjIwMDI1
-MVowDzENMAsGA1UEAwwEYWNtZTBZMBMGByqGSM49AgEGCCqGSM49AwEHA0IABE2F
-HKP9QaUg7xqlNUMqRLNKQi8YEhWS0K9hIf8NoTk+2+0yIRJsaZR3a8udmRjI0sEy
-4LVS7zLjWZhGyjVvSPSjUzBRMB0GA1UdDgQWBBQbTRicMWb7ha2nrjeFqfx1lQKz
-FjAfBgNVHSMEGDAWgBQbTRicMWb7ha2nrjeFqfx1lQKzFjAPBgNVHRMBAf8EBTAD
-AQH/MAoGCCqGSM49BAMCA0cAMEQCIBAGTctbX7/gI6Q2G1NfuBdY+DOZAP9iFDzA
-xMkK8eJzAiBKpFZa3+GxUktMaRjUh1YISyM0jXW5AP6+uX52RPOoZQ==
------END CERTIFICATE-----
-"""
 "#,
+        include_str!("../../tests/fixtures/acme.pem"),
+        "\"\"\"\n"
+    ),
 ];
 const RULES: &[&str] = &[
     "https://u@Example.com:443/a/../b%2e/[a-c]*.git",

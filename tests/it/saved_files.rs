@@ -4,17 +4,7 @@ use std::fs;
 
 use crate::support::{User, mentions, write};
 
-const CERTIFICATE: &str = "-----BEGIN CERTIFICATE-----
-MIIBdDCCARugAwIBAgIUIWCkF9LOV3rGxFbmKHa3NN5bFAIwCgYIKoZIzj0EAwIw
-DzENMAsGA1UEAwwEYWNtZTAgFw0yNjEyMzAyMDAyNTFaGA8yMTI2MTIwNjIwMDI1
-MVowDzENMAsGA1UEAwwEYWNtZTBZMBMGByqGSM49AgEGCCqGSM49AwEHA0IABE2F
-HKP9QaUg7xqlNUMqRLNKQi8YEhWS0K9hIf8NoTk+2+0yIRJsaZR3a8udmRjI0sEy
-4LVS7zLjWZhGyjVvSPSjUzBRMB0GA1UdDgQWBBQbTRicMWb7ha2nrjeFqfx1lQKz
-FjAfBgNVHSMEGDAWgBQbTRicMWb7ha2nrjeFqfx1lQKzFjAPBgNVHRMBAf8EBTAD
-AQH/MAoGCCqGSM49BAMCA0cAMEQCIBAGTctbX7/gI6Q2G1NfuBdY+DOZAP9iFDzA
-xMkK8eJzAiBKpFZa3+GxUktMaRjUh1YISyM0jXW5AP6+uX52RPOoZQ==
------END CERTIFICATE-----
-";
+const CERTIFICATE: &str = include_str!("../fixtures/acme.pem");
 
 /// A file, its clean text, a command that reads it, and a part of that command's answer which shows
 /// that it did. Each text holds a letter beyond ASCII.
