@@ -186,9 +186,7 @@ impl ArchiveEntries {
         {
             return Err(invalid(format_args!("the link {path} leads out of it")));
         }
-        for part in std::iter::successors(Some(path.clone()), |path| {
-            Some(path.parent()).filter(|p| !p.is_root())
-        }) {
+        for part in path.ancestors().filter(|part| *part == path || !part.is_root()) {
             let earlier = self.spellings.insert(portable::folded(&part), part.clone());
             // Only a folder may be named twice, and only in the same spelling.
             if let Some(earlier) = earlier.filter(|earlier| {
