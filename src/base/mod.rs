@@ -4,6 +4,7 @@ pub mod as_written;
 pub mod cancel;
 pub mod clock;
 pub mod db;
+pub mod diff;
 pub mod digest;
 pub mod durable;
 pub mod edit;

@@ -11,7 +11,7 @@ use super::rename;
 use super::stamp::FileStamp;
 
 /// How the name of a file that holds new content until its rename begins and ends.
-const STAGED_PREFIX: &str = ".spm-";
+pub const STAGED_PREFIX: &str = ".spm-";
 const STAGED_SUFFIX: &str = ".tmp";
 
 /// A file that is locked against other runs of spm until this is dropped.

@@ -11,12 +11,11 @@ use crate::base::durable::sync_folder;
 use crate::base::env::{Env, Os};
 use crate::base::error::{IfFound, Result};
 use crate::base::lock::FileLock;
-use crate::base::{rename, user_file};
+use crate::base::rename;
+use crate::base::user_file::{self, STAGED_PREFIX};
 
 /// The name of the npm package that holds the launcher.
 const NPM_LAUNCHER: &str = "spm-skills";
-/// How the names of half-written and of replaced copies begin.
-const LEFTOVER_PREFIX: &str = ".spm-";
 
 /// Whether the running binary is in a folder that its package manager may delete or rename.
 pub fn runs_from_cache(env: &Env) -> bool {
@@ -44,6 +43,15 @@ fn is_in_python_cache(binary: &Path) -> bool {
         environment.join("pyvenv.cfg").is_file()
             && environment.ancestors().skip(1).any(|folder| folder.join("CACHEDIR.TAG").is_file())
     })
+}
+
+/// Brings the copy up to date if spm runs from a cache. Returns the copy's path if it was written.
+pub fn copy_if_cached(env: &Env) -> Result<Option<PathBuf>> {
+    if !runs_from_cache(env) {
+        return Ok(None);
+    }
+    let copy = BinaryCopy::new(env)?;
+    Ok(copy.update(env)?.then_some(copy.path))
 }
 
 /// The copy in spm's data folder, which need not exist yet.
@@ -77,7 +85,7 @@ impl BinaryCopy {
         }
         user_file::replace(&self.folder.join("version"), env!("CARGO_PKG_VERSION").as_bytes())?;
         for entry in fs_err::read_dir(&self.folder)?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with(LEFTOVER_PREFIX) {
+            if entry.file_name().to_string_lossy().starts_with(STAGED_PREFIX) {
                 let _it_may_still_be_running = fs_err::remove_file(entry.path());
             }
         }
@@ -86,7 +94,7 @@ impl BinaryCopy {
 
     fn replace(&self, env: &Env) -> io::Result<()> {
         let mut staged =
-            tempfile::Builder::new().prefix(LEFTOVER_PREFIX).tempfile_in(&self.folder)?;
+            tempfile::Builder::new().prefix(STAGED_PREFIX).tempfile_in(&self.folder)?;
         io::copy(&mut fs_err::File::open(&env.exe)?, &mut staged)?;
         #[cfg(unix)]
         staged.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755))?;

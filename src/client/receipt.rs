@@ -6,9 +6,10 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::DiffTag;
 
 use super::file::ConfigFile;
+use crate::base::diff;
 use crate::base::digest::Digest;
 use crate::base::env::Dirs;
 use crate::base::error::{IfFound, Result};
@@ -47,13 +48,14 @@ impl ConnectReceipt {
         if removed != original {
             let (start, end) = shared_ends(removed, original);
             let skipped = removed[..start].chars().count();
-            let [old, new] = [removed, original]
-                .map(|text| text[start..text.len() - end].chars().collect::<Vec<_>>());
-            for op in capture_diff_slices(Algorithm::Myers, &old, &new) {
+            let [old, new] = [removed, original].map(|text| {
+                text[start..text.len() - end].split_inclusive(|_: char| true).collect::<Vec<_>>()
+            });
+            for op in diff::edits(&old, &new) {
                 if let (DiffTag::Delete | DiffTag::Insert | DiffTag::Replace, from, to) =
                     op.as_tag_tuple()
                 {
-                    let text = new[to].iter().collect();
+                    let text = new[to].concat();
                     splices.push(Splice {
                         start: skipped + from.start,
                         end: skipped + from.end,

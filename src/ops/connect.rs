@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use similar::udiff::UnifiedHunkHeader;
-use similar::{DiffOp, TextDiff};
 
 use super::Context;
 use super::mirror::{self, MirrorMethod};
+use crate::base::diff;
 use crate::base::error::{Error, ErrorCode, Result};
-use crate::base::text::shared_ends;
-use crate::client::binary_copy::{BinaryCopy, runs_from_cache};
+use crate::client::binary_copy::copy_if_cached;
 use crate::client::{Client, ConfigChange, ConfigScope, ConnectAction, LaunchSettings, launch};
 
 /// The clients to connect or disconnect, and how.
@@ -223,12 +221,9 @@ pub fn connect(
     tools: &[String],
 ) -> Result<ConnectReport> {
     let tools = (!tools.is_empty()).then(|| tools.join(","));
-    let (env, clients, mut copied_to) = (&context.env, find_clients(request)?, None);
+    let (env, clients) = (&context.env, find_clients(request)?);
     let writes_entry = !request.dry_run && clients.iter().any(|it| it.reads(request.scope));
-    if writes_entry && runs_from_cache(env) {
-        let copy = BinaryCopy::new(env)?;
-        copied_to = copy.update(env)?.then(|| shown(&copy.path));
-    }
+    let copied_to = if writes_entry { copy_if_cached(env)?.as_deref().map(shown) } else { None };
     let connect_one = |client| {
         let launch = LaunchSettings::new(env, client, request.scope)?;
         let launch = LaunchSettings { tools: tools.clone(), ..launch };
@@ -428,7 +423,7 @@ fn edit_files(
     // Every file is checked before the first is written, so a refusal changes nothing.
     let previews = files.iter().map(|file| {
         let change = file.preview(action, &context.dirs)?;
-        let diff = if request.dry_run { diff(&file.path, &change) } else { String::new() };
+        let diff = if request.dry_run { unified_diff(&file.path, &change) } else { String::new() };
         Ok((change.changes_file(), diff))
     });
     for (file, (mut changed, diff)) in files.iter().zip(previews.collect::<Result<Vec<_>>>()?) {
@@ -448,33 +443,9 @@ fn shown(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-/// Returns a unified diff. Only lines near the change are compared, since the file may be large.
-fn diff(path: &Path, change: &ConfigChange) -> String {
-    const CONTEXT_LINES: usize = 3;
+fn unified_diff(path: &Path, change: &ConfigChange) -> String {
     let sides = [&change.before, &change.after].map(|text| text.as_deref().map(String::as_str));
     let [from, to] = sides.map(|text| text.map_or("/dev/null".into(), |_| shown(path)));
     let [before, after] = sides.map(Option::unwrap_or_default);
-    let (start, end) = shared_ends(before, after);
-    // Keep one line more than the context, for the line in which the change begins or ends.
-    let start =
-        before[..start].rmatch_indices('\n').nth(CONTEXT_LINES + 1).map_or(0, |it| it.0 + 1);
-    let mut breaks_after = before[before.len() - end..].match_indices('\n');
-    let end = breaks_after.nth(CONTEXT_LINES + 1).map_or(0, |it| end - it.0 - 1);
-    let skipped = before[..start].matches('\n').count();
-    let [before, after] = [before, after].map(|text| &text[start..text.len() - end]);
-
-    let (lines, mut hunks) = (TextDiff::from_lines(before, after), String::new());
-    for hunk in lines.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {
-        let in_whole_file = |op: &DiffOp| DiffOp::Replace {
-            old_index: skipped + op.old_range().start,
-            old_len: op.old_range().len(),
-            new_index: skipped + op.new_range().start,
-            new_len: op.new_range().len(),
-        };
-        let ops: Vec<_> = hunk.ops().iter().map(in_whole_file).collect();
-        let text = hunk.to_string();
-        let (_header, body) = text.split_once('\n').unwrap_or_default();
-        hunks += &format!("{}\n{body}", UnifiedHunkHeader::new(&ops));
-    }
-    if hunks.is_empty() { hunks } else { format!("--- {from}\n+++ {to}\n{hunks}") }
+    diff::unified([&from, &to], before, after)
 }

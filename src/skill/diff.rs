@@ -1,18 +1,13 @@
 //! Compares and merges versions of one of a skill's files.
 
-use std::time::Duration;
-
 use crate::base::path::RelPath;
-use crate::base::text;
+use crate::base::{diff, text};
 
 /// A unified diff of one file, or a line that says why there is none.
 pub fn unified(path: &RelPath, before: &[u8], after: &[u8]) -> String {
     match (text::decode(before), text::decode(after)) {
         (Ok(before), Ok(after)) if before != after => {
-            let lines = similar::TextDiff::configure()
-                .timeout(Duration::from_secs(2))
-                .diff_lines(&*before, &*after);
-            lines.unified_diff().header(&format!("a/{path}"), &format!("b/{path}")).to_string()
+            diff::unified([&format!("a/{path}"), &format!("b/{path}")], &before, &after)
         }
         _ => format!("{path} differs in its mode, or in bytes that are not text\n"),
     }

@@ -1,6 +1,8 @@
 //! Converts line endings for the editors, which see only `\n`, and restores them afterwards.
 
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::DiffTag;
+
+use crate::base::diff;
 
 /// Ends every line, including the last, with `\n`.
 pub fn normalise(text: &str) -> String {
@@ -20,7 +22,7 @@ pub fn restore(original: &str, edited: &str) -> String {
         .collect();
 
     let mut endings = vec![usual; new.len()];
-    for op in capture_diff_slices(Algorithm::Myers, &old, &new) {
+    for op in diff::edits(&old, &new) {
         if op.tag() != DiffTag::Insert {
             for (from, to) in op.old_range().zip(op.new_range()) {
                 if !old_endings[from].is_empty() {

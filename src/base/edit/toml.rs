@@ -4,7 +4,9 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
+use similar::DiffTag;
+
+use crate::base::diff;
 use toml_edit::{DocumentMut, Item, Table};
 
 use super::Fault;
@@ -117,7 +119,7 @@ fn carry_over(original: &str, before: &str, after: &str) -> Option<String> {
     let [original, before, after] =
         [original, before, after].map(|text| text.lines().collect::<Vec<_>>());
     let mut place = vec![None; before.len()];
-    for op in capture_diff_slices(Algorithm::Myers, &before, &original) {
+    for op in diff::edits(&before, &original) {
         if op.tag() == DiffTag::Equal {
             op.old_range().zip(op.new_range()).for_each(|(from, to)| place[from] = Some(to));
         }
@@ -126,7 +128,7 @@ fn carry_over(original: &str, before: &str, after: &str) -> Option<String> {
 
     let mut kept = vec![true; original.len()];
     let mut added_above = vec![Vec::new(); original.len() + 1];
-    for op in capture_diff_slices(Algorithm::Myers, &before, &after) {
+    for op in diff::edits(&before, &after) {
         let (old, new) = (op.old_range(), &after[op.new_range()]);
         let (removed, at) = match op.tag() {
             DiffTag::Equal => continue,

@@ -8,7 +8,7 @@ use super::{CheckResults, check_failed};
 use crate::base::env::Env;
 use crate::base::error::Result;
 use crate::base::parallel;
-use crate::client::binary_copy::{BinaryCopy, runs_from_cache};
+use crate::client::binary_copy::{BinaryCopy, copy_if_cached};
 use crate::client::launch::{CERTIFICATE_VARIABLES, XDG_VARIABLES, is_this_binary};
 use crate::client::{Client, ConfigScope, ConnectAction, LaunchSettings, ServerCommand, locate};
 use crate::ops::Context;
@@ -191,9 +191,7 @@ fn repair_entry(context: &Context, id: &'static str, path: &Path) -> Result<()> 
         env: Default::default(),
         ..LaunchSettings::new(&context.env, &client, ConfigScope::User)?
     };
-    if runs_from_cache(&context.env) {
-        BinaryCopy::new(&context.env)?.update(&context.env)?;
-    }
+    copy_if_cached(&context.env)?;
     let files = client.possible_files(&context.env, ConfigScope::User);
     files
         .iter()
