@@ -3,8 +3,11 @@
 //! `skills/NAME/` holds the source's files and nothing else. `skills.db` holds a receipt for each
 //! skill, so that listing and serving never scan folders. [`write`] changes both together.
 
+mod apply;
 mod history;
+mod installed;
 mod members;
+mod receipt;
 mod recorder;
 mod staging;
 mod trust;
@@ -15,31 +18,25 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use jiff::Timestamp;
 use rusqlite::Connection;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::file_manifest::{FileChange, FileManifest, is_modified_after};
-use super::metadata::SkillMetadata;
-use super::origin::Origin;
-use super::plugin::PluginMember;
 use super::policy::PolicyLoader;
 use super::requirement::Requirement;
-use super::signature::SignatureRecord;
-use super::{bundle, limits};
 use crate::base::db::{self, Database, DatabaseSchema, JsonColumn, row, rows};
-use crate::base::digest::Digest;
 use crate::base::env::Dirs;
-use crate::base::error::{Error, ErrorCode, IfFound, Result};
+use crate::base::error::{IfFound, Result};
 use crate::base::lock::hold;
 use crate::base::name::Name;
-use crate::base::path::RelPath;
 use crate::base::stamp::FileStamp;
 use crate::base::workspace::Workspace;
 use crate::search::{Corpus, Generation, IndexedText, TextKey};
 
 pub use history::{ChangeCause, StoreChange};
+pub use installed::InstalledSkill;
 pub use members::{MemberReceipt, member_receipts};
+pub use receipt::InstallReceipt;
 pub use staging::{StagedFolder, StagingArea};
 use trust::ProjectStore;
 pub use trust::Provenance;
@@ -82,212 +79,6 @@ static SCHEMA: DatabaseSchema = DatabaseSchema {
 pub enum StoreScope {
     Project,
     Global,
-}
-
-/// The record of one installed skill: its metadata, origin, requirement and digest. The metadata's
-/// name is the installed name, which `--as` may have chosen.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct InstallReceipt {
-    #[serde(rename = "card")]
-    pub metadata: SkillMetadata,
-    pub origin: Origin,
-    /// What the user asked for, or `None` if the skill is installed only as a dependency.
-    #[serde(rename = "wanted")]
-    pub requirement: Option<Requirement>,
-    /// The digest of the folder's [`FileManifest`].
-    pub digest: Digest,
-    pub installed_at: Timestamp,
-    /// Whether `update` leaves it alone. In a project, the manifest has the last word.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub pinned: bool,
-    /// What verifying its signature showed at the install, if it has one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub signature: Option<SignatureRecord>,
-}
-
-impl InstallReceipt {
-    /// The version that ranges are matched against.
-    pub fn version(&self) -> Option<&str> {
-        self.origin.tag_version.as_deref().or(self.metadata.version.as_deref())
-    }
-
-    /// The identity of its verified signer, as a lock records it.
-    pub fn signer(&self) -> Option<Digest> {
-        Some(self.signature.as_ref()?.verified.as_ref()?.identity)
-    }
-
-    /// The name of the package whose folder holds the files: the skill's plugin's, or else its own.
-    pub fn package(&self) -> Name {
-        self.origin
-            .plugin
-            .as_ref()
-            .map_or_else(|| self.metadata.name.clone(), |it| it.name.of_plugin())
-    }
-
-    /// Whether this is a skill of a plugin, which has no folder, requirement or lock entry of its own.
-    pub fn is_in_plugin(&self) -> bool {
-        self.origin.plugin.is_some() && !self.metadata.is_plugin()
-    }
-
-    /// The skills and commands of a plugin's package. Any other package has none.
-    pub fn members(&self) -> &[PluginMember] {
-        self.metadata.plugin.as_ref().map_or(&[], |plugin| &plugin.members)
-    }
-
-    /// The receipt of one of this plugin's skills.
-    pub fn of_member(&self, member: &PluginMember) -> Self {
-        let mut metadata = member.metadata.clone();
-        metadata.version = metadata.version.or(self.metadata.version.clone());
-        metadata.author = metadata.author.or(self.metadata.author.clone());
-        metadata.license = metadata.license.or(self.metadata.license.clone());
-        let mut origin = self.origin.clone();
-        origin.place = origin.place.inside(&member.folder);
-        origin.tree_path = Some(self.tree_path().join(&member.folder));
-        origin.plugin.iter_mut().for_each(|plugin| plugin.entry = None);
-        let Self { digest, installed_at, pinned, .. } = *self;
-        Self {
-            metadata,
-            origin,
-            requirement: self.requirement.clone(),
-            digest,
-            installed_at,
-            pinned,
-            signature: member.signature.clone().or(self.signature.clone()),
-        }
-    }
-
-    /// The main file of a plugin's skill, within the plugin's folder.
-    pub fn path_in_plugin(&self) -> RelPath {
-        let root = self.origin.plugin.as_ref().map(|it| it.root.clone()).unwrap_or_default();
-        self.tree_path().below(&root).unwrap_or_default().join(&self.metadata.entry)
-    }
-
-    /// The skill's folder within its package's.
-    pub fn tree_path(&self) -> RelPath {
-        self.origin.tree_path.clone().unwrap_or_default()
-    }
-
-    /// Whether `author` is the skill's author, its registry, or its repository's owner.
-    pub fn is_by(&self, author: &str) -> bool {
-        let source = self.origin.to_string();
-        let owner =
-            if self.origin.commit().is_some() { source.rsplit(['/', ':']).nth(1) } else { None };
-        let registry = self.origin.registry.as_ref().map(Name::as_str);
-        let mut known = [self.metadata.author.as_deref(), registry, owner]
-            .into_iter()
-            .flatten()
-            .filter_map(Name::slug);
-        Name::slug(author).is_some_and(|author| known.any(|name| name == author))
-    }
-
-    /// The key of this content in the search index. The metadata is included because `reindex`
-    /// picks up hand edits, which leave the digest as it was.
-    pub fn key(&self) -> TextKey {
-        let SkillMetadata { name, description, tokens, .. } = &self.metadata;
-        let overridden = self.metadata.overrides().map(|_| self.metadata.head());
-        let parts = [
-            name.as_str().as_bytes(),
-            description.as_bytes(),
-            &tokens.to_le_bytes(),
-            self.digest.as_ref(),
-        ];
-        Digest::of_parts(parts.into_iter().chain(overridden.as_deref().map(str::as_bytes))).short()
-    }
-}
-
-/// A skill in a store: its receipt, its folder and whether it is enabled.
-#[derive(Debug, Clone)]
-pub struct InstalledSkill {
-    pub receipt: InstallReceipt,
-    pub enabled: bool,
-    /// Why the policy forbids it, if it does. It is then not enabled.
-    pub forbidden: Option<String>,
-    pub scope: StoreScope,
-    /// The folder that holds the skill's main file. It may lie deeper in [`Self::tree`].
-    pub folder: PathBuf,
-}
-
-impl InstalledSkill {
-    /// The metadata recorded in the receipt.
-    pub fn metadata(&self) -> &SkillMetadata {
-        &self.receipt.metadata
-    }
-
-    /// The name that the skill is installed under.
-    pub fn name(&self) -> &Name {
-        &self.receipt.metadata.name
-    }
-
-    /// The folder of everything that was installed with the skill, beyond which nothing is served.
-    pub fn tree(&self) -> &Path {
-        self.folder
-            .ancestors()
-            .nth(self.receipt.tree_path().parts().count())
-            .unwrap_or(&self.folder)
-    }
-
-    /// The folder of the plugin that this is, or belongs to.
-    pub fn plugin_root(&self) -> Option<PathBuf> {
-        Some(self.receipt.origin.plugin.as_ref()?.root.under(self.tree()))
-    }
-
-    /// Whether a model is told of the skill.
-    pub fn is_offered(&self) -> bool {
-        self.enabled && !self.metadata().user_only
-    }
-
-    /// Whether the skill's main file has no bytes left, as a crash or a full disk can leave it.
-    pub fn is_damaged(&self) -> bool {
-        self.metadata()
-            .entry
-            .under(&self.folder)
-            .metadata()
-            .is_ok_and(|it| it.is_file() && it.len() == 0)
-    }
-
-    /// The error for a skill that [is damaged](Self::is_damaged).
-    pub fn damage(&self) -> Error {
-        let SkillMetadata { name, entry, .. } = self.metadata();
-        let remedy = match self.receipt.requirement {
-            Some(Requirement::Own) => "write the file again, or remove the skill",
-            _ => "`spm doctor --fix` restores it, and keeps a backup",
-        };
-        Error::new(ErrorCode::InvalidSkill, format!("`{name}` is damaged: its {entry} is empty"))
-            .hint(remedy)
-    }
-
-    /// The text that search indexes for the skill. A main file that is too large is left out.
-    pub fn searchable(&self) -> Result<IndexedText> {
-        let read =
-            bundle::read_stored(&self.folder, &self.metadata().entry, limits::SKILL_MD_BYTES);
-        let skill_md = match read {
-            Err(error) if error.code == ErrorCode::LimitExceeded => None,
-            read => read?,
-        };
-        Ok(self.metadata().searchable(&skill_md.unwrap_or_default()))
-    }
-
-    /// Fails if the policy forbids the skill.
-    pub fn require_allowed(&self) -> Result<()> {
-        let Some(reason) = &self.forbidden else { return Ok(()) };
-        Err(Error::new(
-            ErrorCode::PolicyDenied,
-            format!("the policy forbids `{}`: {reason}", self.name()),
-        )
-        .hint("do without it, or ask that file's owner to change the rule"))
-    }
-
-    /// Fails if the skill is disabled or forbidden.
-    pub fn require_enabled(&self) -> Result<()> {
-        self.require_allowed()?;
-        if self.enabled {
-            return Ok(());
-        }
-        let name = self.name();
-        Err(Error::new(ErrorCode::SkillDisabled, format!("`{name}` is disabled")).hint(format!(
-            "the user can run `spm enable {name}`, with --here if this project disables it"
-        )))
-    }
 }
 
 /// A summary of a store that is cheap to read, for telling whether it has changed.
