@@ -17,6 +17,7 @@ use crate::search::model::ModelLoader;
 
 // The subcommands of `spm bench`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum BenchCommand {
     /// Embed each line of a file on one thread, then all of them on every core
     Embed { file: PathBuf },

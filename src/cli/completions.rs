@@ -56,7 +56,12 @@ impl Render for CompletionScript {
 /// Prints the candidates if a completion script started spm, and otherwise returns `None`.
 pub fn answer(env: &Env) -> Option<ExitStatus> {
     env.var_os(VARIABLE)?;
-    let command = || Cli::command().mut_subcommands(|it| with_candidates(it, "", env));
+    let command = || {
+        let mut command = Cli::command();
+        // Deferred arguments exist only once the command is built.
+        command.build();
+        command.mut_subcommands(|it| with_candidates(it, "", env))
+    };
     match CompleteEnv::with_factory(command).var(VARIABLE).try_complete(&env.args, Some(&env.cwd)) {
         Ok(answered) => answered.then_some(ExitStatus::Success),
         // A message would land in the line that the user is typing.

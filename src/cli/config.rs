@@ -12,6 +12,7 @@ use crate::ops::config::{self, SettingList, SettingView};
 
 // The subcommands of `spm config`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ConfigCommand {
     /// Print a setting's value
     Get { key: String },

@@ -21,6 +21,7 @@ const NO_MATCH: &str =
 
 // The subcommands of `spm docs`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum DocsCommand {
     /// Add files and folders, or bring them up to date
     Add {

@@ -85,6 +85,8 @@ const EXAMPLES: &[&str] = &[
     "install docx",
     "install acme/review@^2",
     "install github:owner/repo --skill planner",
+    "install git@host:team/skills#v2",
+    "install owner/repo --plugin kit",
     "install ./skills --all",
     "install --frozen",
     "remove docx",

@@ -23,6 +23,7 @@ use crate::web::{self, HttpServer};
 
 // The subcommands of `spm registry` that host a registry.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum HostingCommand {
     /// Host a registry
     Serve {
@@ -101,6 +102,7 @@ impl StorageArgs {
 
 // The subcommands of `spm registry team`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum TeamCommand {
     /// Let a member's tokens publish and yank as the team
     Add(MemberArgs),
@@ -138,6 +140,7 @@ fn expiry(typed: &str) -> Result<Timestamp, &'static str> {
 
 // The subcommands of `spm registry token`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum TokenCommand {
     /// Make a token for an author; it is shown only now
     Create {

@@ -27,19 +27,8 @@ use crate::source::resolve::SourceResolver;
 /// The most skills that are reported in full. With more, each gets one row of a table.
 const FEW: usize = 5;
 
-const EXAMPLES: &str = "\
-Examples:
-  spm install docx                        from the first registry that has it
-  spm install docx@^1.0                   in a version range
-  spm install obra/superpowers            pick from a GitHub repository
-  spm install owner/repo@pdf              one skill of a repository
-  spm install git@host:team/skills#v2     any git URL, at a branch, tag or commit
-  spm install owner/repo --plugin kit     a whole plugin of a marketplace
-  spm install ./skills --all              everything in a folder";
-
 // The arguments of `spm install` and `spm persona add`.
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub struct InstallArgs {
     /// A skill's name, a repository or a folder [default: restore the project]
     #[arg(value_name = "SOURCE")]

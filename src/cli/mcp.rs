@@ -10,6 +10,7 @@ use crate::ops::plugin_servers::{self, ServerList, ServerPlan, ServerReport, Ser
 
 // The subcommands of `spm mcp`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum McpCommand {
     /// Show the servers that installed plugins declare
     #[command(visible_alias = "ls")]

@@ -19,6 +19,7 @@ use crate::ops::memory::{self, ForgetReport, MemoryList};
 
 // The subcommands of `spm memory`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum MemoryCommand {
     /// Show what is remembered, the newest first
     #[command(alias = "ls")]

@@ -2,6 +2,8 @@
 //!
 //! clap takes a doc comment on an `Args` struct or a `Subcommand` enum as help text, so those types
 //! are described in plain `//` comments.
+//!
+//! Each `Subcommand` enum is deferred, so that a start builds the arguments of only one command.
 
 mod audit;
 mod author;
@@ -105,6 +107,7 @@ struct GlobalArgs {
 
 // Every top-level command.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Find skills, installed or in registries
     #[command(visible_alias = "find")]

@@ -13,6 +13,7 @@ use crate::ops::model::{self, ModelPullReport, ModelState, ModelStatus};
 
 // The subcommands of `spm model`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum ModelCommand {
     /// Download the model, from Hugging Face or the mirror in HF_ENDPOINT
     Pull {

@@ -28,6 +28,7 @@ pub enum AgentHost {
 
 // The subcommands of `spm persona`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum PersonaCommand {
     /// Start a new persona's file
     Create { name: Name },

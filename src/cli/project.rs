@@ -133,6 +133,7 @@ impl Render for UpdateReport {
 
 // The subcommands of `spm cache`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum CacheCommand {
     /// Print the cache's folder
     Dir,

@@ -17,6 +17,7 @@ use crate::ops::hosting::{self, LoginReport};
 
 // The top-level commands that publish to a registry or store its token.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum PublishCommand {
     /// Publish a skill's folder to a registry
     Publish {

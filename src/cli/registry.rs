@@ -17,6 +17,7 @@ use crate::source::registry::RegistryKind;
 
 // The subcommands of `spm registry`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum RegistryCommand {
     /// Add a registry; it is asked before the built-in and public ones
     Add {

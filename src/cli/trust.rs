@@ -15,6 +15,7 @@ use crate::ops::trust::{self, SignerFile, SignerView, TrustReport};
 
 // The subcommands of `spm trust`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum TrustCommand {
     /// Trust the skills that a key, or a certificate's owner, has signed
     #[command(group = ArgGroup::new("file").required(true))]

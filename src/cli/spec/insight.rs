@@ -22,6 +22,7 @@ const WARNINGS_SHOWN: usize = 20;
 
 // The subcommands of `spm spec` that read test reports, search, trace and summarise.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum SpecAnalysisCommand {
     /// Record JUnit XML reports as one test run
     Results {

@@ -23,6 +23,7 @@ use crate::spec::status::SpecStatus;
 
 // The subcommands of `spm spec`.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum SpecCommand {
     /// Show each feature's status
     #[command(visible_alias = "dump")]
