@@ -1,4 +1,4 @@
-//! Keeps a burst of work from raising a long-lived server's memory.
+//! Sets glibc's allocator so that a long-lived server stays small.
 
 /// A guard that makes the allocator return large freed blocks to the system while it lives.
 ///
@@ -31,3 +31,14 @@ fn keep_blocks_up_to(bytes: i32) {
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 fn keep_blocks_up_to(_bytes: i32) {}
+
+/// Makes all threads allocate from one heap, which suits a server that does one thing at a time.
+///
+/// glibc otherwise gives each thread a heap of its own, and grows it with a system call a page.
+pub fn share_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` takes plain integers, and locks the allocator while it applies them.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}

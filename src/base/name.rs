@@ -20,6 +20,10 @@ pub struct Name(String);
 impl Name {
     /// Normalises `text` into a name. Returns `None` if it has no letter or digit.
     pub fn slug(text: &str) -> Option<Self> {
+        // A server reads a thousand stored names as it starts, and those are slugs already.
+        if is_ascii_slug(text) {
+            return Some(Self(text.to_owned()));
+        }
         if text.is_ascii() {
             return Self::from_lower_case(text.chars().map(|c| c.to_ascii_lowercase()));
         }
@@ -112,6 +116,13 @@ impl std::str::FromStr for Name {
     }
 }
 
+fn is_ascii_slug(text: &str) -> bool {
+    let is_word = |word: &[u8]| {
+        !word.is_empty() && word.iter().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+    };
+    text.len() < MAX_BYTES && text.as_bytes().split(|byte| *byte == b'-').all(is_word)
+}
+
 fn no_name(text: &str) -> String {
     format!("`{text}` has no letter or digit to be a name")
 }
@@ -148,6 +159,8 @@ mod tests {
             ("हिन्दी", "हिन्दी"),
             ("cafe\u{301}", "café"),
             ("ＡＢＣ__x", "abc-x"),
+            ("-a--1-", "a-1"),
+            (&"a".repeat(MAX_BYTES), &"a".repeat(MAX_BYTES - 1)),
         ] {
             assert_eq!(Name::slug(text).unwrap().as_str(), slug);
         }

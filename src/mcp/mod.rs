@@ -33,6 +33,7 @@ fn is_stateless(request: &RequestContext<RoleServer>) -> bool {
 
 /// Serves one client on stdin and stdout, until it goes away.
 pub fn serve_stdio(session: Session) -> Result<()> {
+    crate::base::memory::share_one_heap();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .max_blocking_threads(16)

@@ -1,7 +1,7 @@
 //! Builds the skill index: the text that tells a client's model which skills are installed.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use serde::Serialize;
 
@@ -167,14 +167,15 @@ pub fn ranked(context: &Context, limits: ClientLimits) -> Result<SkillIndex> {
     let matching = fit.by_patterns(library.patterns()?);
     let native = mirror::read_by(context, limits.client);
 
+    let mut listed: HashSet<Name> = offers.iter().map(|offer| offer.name.clone()).collect();
     let known = matching.iter().chain(histories.keys()).chain(usage.keys());
+    let unlisted: Vec<_> = known.filter(|name| !listed.contains(name)).collect();
     let mut others = match native.is_empty() {
-        true => library.offered_among(&known.collect::<Vec<_>>())?,
+        true => library.offered_among(&unlisted)?,
         false => library.offered(usize::MAX)?,
     };
     let rated = library.get_all(&histories.keys().collect::<Vec<_>>())?;
     others.sort_by(|a, b| a.name.cmp(&b.name));
-    let mut listed: BTreeSet<Name> = offers.iter().map(|offer| offer.name.clone()).collect();
     offers.extend(others.into_iter().filter(|offer| listed.insert(offer.name.clone())));
     let offered = offers.len();
     offers.retain(|offer| !native.contains(&(offer.scope, offer.name.clone())));
@@ -211,7 +212,7 @@ pub fn ranked(context: &Context, limits: ClientLimits) -> Result<SkillIndex> {
     names.retain(|name| !skills.get(name).is_some_and(InstalledSkill::is_damaged));
     let described =
         names.iter().map_while(|name| Some(skills.remove(name)?.receipt.metadata)).collect();
-    let unlisted = native + named - names.len();
-    let total = library.offered_count()?.saturating_sub(unlisted).max(names.len());
+    let left_out = native + named - names.len();
+    let total = library.offered_count()?.saturating_sub(left_out).max(names.len());
     Ok(SkillIndex { total, native, described, names, subjects })
 }

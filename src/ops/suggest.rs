@@ -81,6 +81,8 @@ pub struct Suggester<'a> {
     context: &'a Context,
     indexes: KeywordIndexes,
     drafts: DraftSkills,
+    /// Skills that the caller has just read from the library, by their keys.
+    already_read: HashMap<TextKey, &'a InstalledSkill>,
     workspace: OnceCell<WorkspaceFit>,
 }
 
@@ -94,7 +96,7 @@ impl<'a> Suggester<'a> {
         if !drafts.0.is_empty() {
             indexes.add(SearchIndex::in_memory(PathBuf::new()).over(&drafts))?;
         }
-        Ok(Self { context, indexes, drafts, workspace: OnceCell::new() })
+        Ok(Self::over(context, indexes, drafts))
     }
 
     /// Opens the library without waiting. If an index is not ready, this says why, and only skills
@@ -105,8 +107,16 @@ impl<'a> Suggester<'a> {
             delay = indexes.add_if_ready(index)?.or(delay);
         }
         let indexes = if delay.is_some() { KeywordIndexes::default() } else { indexes };
-        let drafts = DraftSkills(Vec::new());
-        Ok((Self { context, indexes, drafts, workspace: OnceCell::new() }, delay))
+        Ok((Self::over(context, indexes, DraftSkills(Vec::new())), delay))
+    }
+
+    fn over(context: &'a Context, indexes: KeywordIndexes, drafts: DraftSkills) -> Self {
+        Self { context, indexes, drafts, already_read: HashMap::new(), workspace: OnceCell::new() }
+    }
+
+    /// Takes skills that were just read from the library, so that they are not read again.
+    pub fn reusing(self, skills: impl Iterator<Item = &'a InstalledSkill>) -> Self {
+        Self { already_read: skills.map(|skill| (skill.receipt.key(), skill)).collect(), ..self }
     }
 
     /// Ignores the workspace, so that the answers are the same in every folder.
@@ -204,7 +214,12 @@ impl<'a> Suggester<'a> {
     fn with_keys(&self, keys: &[TextKey]) -> Result<HashMap<TextKey, InstalledSkill>> {
         let is_wanted =
             |it: &InstalledSkill| it.is_offered() && self.drafts.get(it.name()).is_none();
-        let mut skills = self.context.library.with_keys(keys, &is_wanted)?;
+        let reused: Option<Vec<_>> =
+            keys.iter().map(|key| Some((*key, (*self.already_read.get(key)?).clone()))).collect();
+        let mut skills = match reused {
+            Some(all) => all.into_iter().filter(|(_, skill)| is_wanted(skill)).collect(),
+            None => self.context.library.with_keys(keys, &is_wanted)?,
+        };
         let drafts =
             self.drafts.0.iter().filter(|it| it.is_offered() && keys.contains(&it.receipt.key()));
         skills.extend(drafts.map(|draft| (draft.receipt.key(), draft.clone())));

@@ -20,6 +20,9 @@ pub fn matching(patterns: Vec<(Name, Vec<String>)>, files: &[String]) -> BTreeSe
             owners.entry(pattern).or_default().push(name.clone());
         }
     }
+    if owners.is_empty() {
+        return BTreeSet::new();
+    }
     let (mut files, mut matched) = (files.iter().map(|file| file.to_lowercase()), BTreeSet::new());
     while let Some(files) = PathSet::take(&mut files) {
         for (pattern, names) in &owners {

@@ -64,11 +64,7 @@ impl WorkspaceFit {
 
     /// The skills that have a pattern matching one of the files.
     pub fn by_patterns(&self, patterns: Vec<(Name, Vec<String>)>) -> BTreeSet<Name> {
-        if patterns.is_empty() {
-            BTreeSet::new()
-        } else {
-            patterns::matching(patterns, &self.files)
-        }
+        patterns::matching(patterns, &self.files)
     }
 
     /// Whether a skill is named after a technology that the workspace uses.

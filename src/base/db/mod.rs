@@ -260,6 +260,9 @@ impl Database {
         connection.set_prepared_statement_cache_capacity(32);
         // Deleting the journal is what commits, and only EXTRA waits for that to reach the disk.
         connection.execute_batch("PRAGMA synchronous = EXTRA; PRAGMA foreign_keys = ON")?;
+        // The system caches the file too, so 400 KiB of pages are enough for reading. A transaction
+        // may still hold 500, since writing some early costs a flush.
+        connection.execute_batch("PRAGMA cache_size = -400; PRAGMA cache_spill = 500")?;
         // Otherwise deleted text stays readable in the file's free pages.
         connection.pragma_update(None, "secure_delete", true)?;
         let version = self.version(&connection)?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::registry::RegistryFailure;
-use super::suggest::suggest;
+use super::suggest::Suggester;
 use crate::base::error::{Error, Result};
 use crate::base::name::Name;
 use crate::search::{RankedResults, SearchMode, SearchQuery};
@@ -155,9 +155,11 @@ fn local(
         raise(&name, EXACT_NAME)?;
     }
 
-    let mut hits = Vec::new();
-    let suggested =
-        if scored.is_empty() { Vec::new() } else { suggest(context, request.query)?.skills };
+    if scored.is_empty() {
+        return Ok(Vec::new());
+    }
+    let suggester = Suggester::new(context, Vec::new())?.reusing(scored.iter().map(|it| &it.0));
+    let (suggested, mut hits) = (suggester.suggest(request.query)?.skills, Vec::new());
     let described: Vec<_> = scored.iter().map(|(skill, _)| skill.metadata()).collect();
     let mut confidences = or_warn(context.feedback.confidences(&described), &mut report.warnings)?;
     confidences.resize(described.len(), None);
