@@ -1,3 +1,5 @@
+//! The `spm` binary, which hands its arguments and environment to the library.
+
 use std::process::ExitCode;
 
 fn main() -> ExitCode {

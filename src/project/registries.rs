@@ -31,6 +31,7 @@ struct RegistryEntry {
     scopes: Vec<Name>,
 }
 
+/// The `[registries]` table of a project's file, whose other keys have their own readers.
 #[derive(Deserialize)]
 struct FileWithRegistries {
     #[serde(default)]

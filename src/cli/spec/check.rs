@@ -42,6 +42,7 @@ pub struct SpecCheckArgs {
     feature: Option<String>,
 }
 
+/// The values of `spm spec check --format`.
 #[derive(Clone, Copy, ValueEnum)]
 enum GateFormat {
     Text,
@@ -51,6 +52,7 @@ enum GateFormat {
     Github,
 }
 
+/// The values of `--count`: which items the gate counts.
 #[derive(Clone, Copy, ValueEnum)]
 enum CountArg {
     Criteria,

@@ -35,6 +35,7 @@ struct PolicyTable {
     require_signature: bool,
 }
 
+/// Whether a policy lets skills bundle scripts.
 #[derive(Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum ScriptRule {

@@ -40,6 +40,7 @@ struct PolicyLayer {
     rules: Result<PolicyRules>,
 }
 
+/// The validated rules of one policy file.
 struct PolicyRules {
     allow_sources: Option<Vec<SourcePattern>>,
     deny_sources: Vec<SourcePattern>,

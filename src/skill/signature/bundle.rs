@@ -39,6 +39,7 @@ pub struct SignedFiles {
     pub ignored: Vec<RelPath>,
 }
 
+/// A Sigstore bundle as it is stored, with only the fields that spm checks.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct BundleJson {
@@ -46,6 +47,7 @@ struct BundleJson {
     dsse_envelope: Envelope,
 }
 
+/// What a bundle says of its signer: a key's hint, or certificates.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Material {
@@ -54,33 +56,39 @@ struct Material {
     certificate: Option<RawCertificate>,
 }
 
+/// Names the public key that made a signature.
 #[derive(Deserialize)]
 struct KeyHint {
     hint: String,
 }
 
+/// The signer's certificate, followed by those of its issuers.
 #[derive(Deserialize)]
 struct CertificateChain {
     certificates: Vec<RawCertificate>,
 }
 
+/// One certificate, as DER in base64.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RawCertificate {
     raw_bytes: String,
 }
 
+/// A DSSE envelope: a [`Statement`] in base64, and the signatures over it.
 #[derive(Deserialize)]
 struct Envelope {
     payload: String,
     signatures: Vec<EnvelopeSignature>,
 }
 
+/// One signature of an envelope, in base64.
 #[derive(Deserialize)]
 struct EnvelopeSignature {
     sig: String,
 }
 
+/// The in-toto statement that is signed.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Statement {
@@ -88,18 +96,21 @@ struct Statement {
     predicate: Predicate,
 }
 
+/// The files that a statement covers, and how they were hashed.
 #[derive(Deserialize)]
 struct Predicate {
     resources: Vec<Resource>,
     serialization: Serialization,
 }
 
+/// One signed file's path and digest.
 #[derive(Deserialize)]
 struct Resource {
     name: String,
     digest: String,
 }
 
+/// How the signer hashed the folder, and which paths it left out.
 #[derive(Deserialize)]
 struct Serialization {
     method: String,

@@ -41,6 +41,7 @@ pub struct TrustedSigner {
     chains: Mutex<HashMap<Digest, Option<(VerifiedSigner, PublicKey)>>>,
 }
 
+/// The contents of `trust.toml`.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct TrustToml {
@@ -48,6 +49,7 @@ struct TrustToml {
     signers: BTreeMap<Name, SignerToml>,
 }
 
+/// One signer in `trust.toml`: a key or a root certificate, and the sources it signs for.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct SignerToml {

@@ -32,11 +32,13 @@ struct Packument {
     versions: HashMap<String, Release>,
 }
 
+/// One version of an npm package.
 #[derive(Deserialize)]
 struct Release {
     dist: Tarball,
 }
 
+/// The address and digest of a version's archive.
 #[derive(Deserialize)]
 struct Tarball {
     tarball: String,

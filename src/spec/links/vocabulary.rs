@@ -31,6 +31,7 @@ struct TermUse {
     features: Vec<(usize, f32)>,
 }
 
+/// One feature's blocks, and the terms in its name.
 struct FeatureWords {
     blocks: Vec<usize>,
     name_terms: BTreeSet<String>,
