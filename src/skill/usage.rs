@@ -87,7 +87,8 @@ impl UsageStore {
         let line = format!("{} {skill} {}\n", kind.word(), clock::now().as_millisecond());
         let append = || {
             let mut log = File::options().create(true).append(true).read(true).open(&self.log)?;
-            log.lock_shared()?;
+            // Not a shared lock: Windows forbids writing under one, even to its holder.
+            log.lock()?;
             log.write_all(line.as_bytes())
         };
         if let Err(error) = append() {
