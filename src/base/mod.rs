@@ -11,6 +11,7 @@ pub mod edit;
 pub mod env;
 pub mod error;
 pub mod format;
+pub mod glob;
 pub mod http;
 pub mod json;
 pub mod lock;

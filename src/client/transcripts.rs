@@ -5,13 +5,13 @@
 
 use std::path::PathBuf;
 
-use globset::GlobBuilder;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::places::expand;
 use crate::base::env::Env;
+use crate::base::glob;
 use crate::base::name::Name;
 
 /// Where a client keeps its transcripts, and in what form.
@@ -52,7 +52,7 @@ impl TranscriptSource {
         };
         let mut found = Vec::new();
         for pattern in &self.files {
-            let Ok(glob) = GlobBuilder::new(pattern).literal_separator(true).build() else {
+            let Ok(glob) = glob::over_components(pattern) else {
                 continue;
             };
             let (glob, parts) = (glob.compile_matcher(), pattern.split('/'));

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Context;
 use crate::base::error::{Error, ErrorCode, Result};
+use crate::base::glob;
 use crate::base::name::Name;
 use crate::base::text;
 use crate::skill::library::Audience;
@@ -167,7 +168,7 @@ fn no_match<'a>(
 }
 
 fn matching(typed: &str, pool: &[InstalledSkill]) -> Result<Vec<InstalledSkill>> {
-    let glob = globset::Glob::new(&typed.to_lowercase()).map_err(|cause| {
+    let glob = glob::over_text(&typed.to_lowercase()).map_err(|cause| {
         Error::new(ErrorCode::InvalidArgument, format!("`{typed}` is not a glob: {}", cause.kind()))
             .hint("write one such as 'go-*'")
     })?;

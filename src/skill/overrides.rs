@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::metadata::items;
 use super::yaml::YamlNode;
 use crate::base::error::{Error, ErrorCode, Result};
+use crate::base::glob;
 use crate::base::text;
 
 const KEYS: [&str; 5] = ["trigger", "tags", "priority", "file_patterns", "model_invocable"];
@@ -55,8 +56,7 @@ impl SkillOverrides {
             "tags" => self.tags = value.as_ref().map(list),
             "file_patterns" => {
                 let patterns = value.as_ref().map(list);
-                if let Some(bad) =
-                    patterns.iter().flatten().find(|it| globset::Glob::new(it).is_err())
+                if let Some(bad) = patterns.iter().flatten().find(|it| glob::over_text(it).is_err())
                 {
                     return Err(invalid(bad, "globs such as `*.pdf`"));
                 }

@@ -189,7 +189,7 @@ fn advance_through(mut positions: Positions, members: &[u64]) -> Positions {
 
 #[cfg(test)]
 mod tests {
-    use globset::{GlobBuilder, GlobSet};
+    use globset::GlobSet;
     use proptest::prelude::*;
 
     use super::*;
@@ -205,8 +205,7 @@ mod tests {
             pattern in GLOB,
             paths in prop::collection::vec(PATH, 24),
         ) {
-            let glob = GlobBuilder::new(&format!("**/{pattern}")).literal_separator(true).build();
-            let glob = glob.unwrap();
+            let glob = crate::base::glob::over_components(&format!("**/{pattern}")).unwrap();
             let compiled = GlobSet::new([&glob]).unwrap();
             let has_match = |paths: &[String]| {
                 PathSet::take(&mut paths.iter().cloned()).is_some_and(|set| set.has_match(&glob))

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::Path;
 
-use globset::GlobBuilder;
-
 use super::path_set::PathSet;
+use crate::base::glob;
 use crate::base::name::Name;
 
 const GENERATED: [&str; 6] = ["node_modules", "target", "dist", "build", "vendor", "venv"];
@@ -29,7 +28,7 @@ pub fn matching(patterns: Vec<(Name, Vec<String>)>, files: &[String]) -> BTreeSe
             if names.iter().all(|name| matched.contains(name)) {
                 continue;
             }
-            let glob = GlobBuilder::new(&format!("**/{pattern}")).literal_separator(true).build();
+            let glob = glob::over_components(&format!("**/{pattern}"));
             if glob.is_ok_and(|glob| files.has_match(&glob)) {
                 matched.extend(names.iter().cloned());
             }

@@ -1,6 +1,5 @@
 //! Collects the specs that are relevant to some files, within a token budget.
 
-use globset::Glob;
 use serde::Serialize;
 use serde_json::json;
 use std::collections::{HashMap, HashSet};
@@ -9,6 +8,7 @@ use super::budget::ResponseBudget;
 use super::impact::{self, ImpactRequest, NAMED, SHARED_WORDS};
 use super::query::{self, NO_SPECS, rounded};
 use crate::base::error::{Error, ErrorCode, Result};
+use crate::base::glob;
 use crate::base::text;
 use crate::ops::Context;
 use crate::spec::blocks::{BlockType, SpecBlock, SpecBlocks};
@@ -272,7 +272,9 @@ fn cut_to_fit(entries: &[SpecContextEntry], budget: &mut ResponseBudget) -> Vec<
 /// Returns the full text of the steering that applies to the files.
 fn steering(blocks: &SpecBlocks, files: &ScannedFiles) -> Vec<SpecContextEntry> {
     let matches = |pattern: &String| {
-        let Ok(glob) = Glob::new(pattern).map(|glob| glob.compile_matcher()) else { return false };
+        let Ok(glob) = glob::over_text(pattern).map(|glob| glob.compile_matcher()) else {
+            return false;
+        };
         files.keys().any(|file| {
             glob.is_match(file) || file.rsplit('/').next().is_some_and(|name| glob.is_match(name))
         })

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use globset::{Glob, GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobMatcher};
 
+use crate::base::glob;
 use crate::base::name::Name;
 use crate::base::path::RelPath;
 use crate::base::user_file::follow_links;
@@ -104,9 +105,8 @@ impl SourcePattern {
             None if text.starts_with("**") => text.to_owned(),
             None => host_and_path(&with_host(&text.to_lowercase())),
         };
-        let glob = GlobBuilder::new(&glob).literal_separator(true).build();
-        let glob =
-            glob.map_err(|cause| format!("`{written}` is not a pattern: {}", cause.kind()))?;
+        let glob = glob::over_components(&glob)
+            .map_err(|cause| format!("`{written}` is not a pattern: {}", cause.kind()))?;
         Ok(Self { glob, matcher: OnceLock::new() })
     }
 

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use globset::{Glob, GlobSet, GlobSetBuilder};
+use globset::{GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 
 use super::markers::SpecReference;
 use super::source::ScannedTest;
 use crate::base::error::{Error, ErrorCode, Result};
-use crate::base::text;
 use crate::base::workspace::Workspace;
+use crate::base::{glob, text};
 use crate::spec::junit::JunitCase;
 
 /// The name of the mapping file, at the root of the workspace.
@@ -69,7 +69,7 @@ impl LinkMapping {
         let MappingTables { tests, files } = toml_edit::de::from_str(toml).map_err(invalid)?;
         let mut patterns = GlobSetBuilder::new();
         for pattern in files.keys() {
-            patterns.add(Glob::new(&as_glob(pattern)).map_err(invalid)?);
+            patterns.add(glob::over_text(&as_glob(pattern)).map_err(invalid)?);
         }
         Ok(Self {
             tests: tests.into_iter().map(|(name, ids)| (name, ids.references())).collect(),
