@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::metadata::items;
 use super::yaml::YamlNode;
 use crate::base::error::{Error, ErrorCode, Result};
-use crate::base::glob;
-use crate::base::text;
+use crate::base::{glob, text};
 
 const KEYS: [&str; 5] = ["trigger", "tags", "priority", "file_patterns", "model_invocable"];
 const LONGEST_VALUE: usize = 4096;

@@ -5,12 +5,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use similar::DiffTag;
-
-use crate::base::diff;
 use toml_edit::{DocumentMut, Item, Table};
 
 use super::Fault;
 use super::document::{EditTarget, PathSegment, SyntaxEditor};
+use crate::base::diff;
 
 /// The editor for TOML.
 pub struct TomlEditor;
