@@ -2,12 +2,15 @@
 
 import math
 from html import escape
+from textwrap import shorten
 
 from .report import Row
 
 LABELS, BARS, LINE, TOP = 470, 330, 20, 44
 # The axis is logarithmic, and a bar stops at its ends.
 LEAST, MOST = 0.5, 8
+# The most characters that fit left of the bars.
+LONGEST_LABEL = 76
 MET, MISSED, INK, GRID = "#2a7f62", "#c2410c", "#1f2328", "#d0d7de"
 
 
@@ -28,7 +31,8 @@ def svg(suites: dict[str, list[Row]]) -> str:
         left, right = sorted((_x(1), _x(margin)))
         colour = MET if row.met else MISSED
         parts.append(f'<rect x="{left:.0f}" y="{y + 3}" width="{max(1, right - left):.0f}" height="13" fill="{colour}"/>')
-        parts.append(_text(LABELS - 8, y + 14, f"{suite}: {row.measure.replace('`', '')}", "end"))
+        label = shorten(f"{suite}: {row.measure.replace('`', '')}", LONGEST_LABEL, placeholder="…")
+        parts.append(_text(LABELS - 8, y + 14, label, "end"))
         parts.append(_text(right + 5, y + 14, f"{margin:.2f}" + ("" if row.met else " missed"), "start"))
     return "\n".join([*parts, "</svg>\n"])
 
