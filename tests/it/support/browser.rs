@@ -20,14 +20,9 @@ pub struct Browser {
 
 impl User {
     pub fn browser(&self) -> Browser {
-        let driver = self.program("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
-        let driver = driver.expect("this test needs Chromium and its chromedriver");
-        let mut browser = Browser { driver, client: web::client(), session: String::new() };
-        let mut lines = BufReader::new(browser.driver.stdout.as_mut().unwrap()).lines();
-        let port = lines.find_map(|line| {
-            Some(line.ok()?.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned())
-        });
-        browser.session = format!("http://127.0.0.1:{}/session", port.unwrap());
+        let (driver, port) = self.start_driver();
+        let session = format!("http://127.0.0.1:{port}/session");
+        let mut browser = Browser { driver, client: web::client(), session };
 
         let profile = format!("--user-data-dir={}", self.root.join("chromium").display());
         let mut args = vec![
@@ -52,6 +47,26 @@ impl User {
             browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } })).unwrap();
         browser.session += &format!("/{}", started["sessionId"].as_str().unwrap());
         browser
+    }
+
+    /// Starts chromedriver, and returns it with its port. It picks a port that is free on IPv6, and
+    /// exits if another test has that port on IPv4, so then it is started again.
+    fn start_driver(&self) -> (Child, u16) {
+        for _ in 0..10 {
+            let driver =
+                self.program("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
+            let mut driver = driver.expect("this test needs Chromium and its chromedriver");
+            let mut said = String::new();
+            for line in BufReader::new(driver.stdout.as_mut().unwrap()).lines() {
+                said = line.unwrap();
+                if let Some((_, port)) = said.split_once("successfully on port ") {
+                    return (driver, port.trim_end_matches('.').parse().unwrap());
+                }
+            }
+            let status = driver.wait().unwrap();
+            assert!(said.contains("port not available"), "chromedriver ended ({status}): {said}");
+        }
+        panic!("chromedriver found no free port");
     }
 }
 
